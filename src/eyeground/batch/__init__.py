@@ -1,0 +1,1 @@
+"""Many files, and the store of their results."""

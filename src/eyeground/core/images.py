@@ -1,0 +1,37 @@
+"""Decoded inputs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from eyeground.core.geometry import Scale
+
+Eye = Literal["L", "R"]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """One upright picture: a photograph, or a B-scan saved as a picture.
+
+    `pixels` is 8-bit RGB. A large picture may be held at a reduced size; `width` and `height` are always
+    the input's own, and so are all coordinates and the scale.
+    """
+
+    pixels: np.ndarray
+    width: int
+    height: int
+    eye: Eye | None = None
+    scale: Scale | None = None
+
+    @classmethod
+    def of(cls, pixels: np.ndarray) -> "Picture":
+        return cls(pixels, pixels.shape[1], pixels.shape[0])
+
+
+@dataclass(frozen=True, eq=False)
+class OctVolume:
+    """Neighbouring B-scans in their order on the retina, each 8-bit grey as a viewer shows it."""
+
+    slices: tuple[np.ndarray, ...]
+    eye: Eye | None = None

@@ -1,0 +1,1 @@
+"""Fields, crops and normalisation, the same for training and analysis."""

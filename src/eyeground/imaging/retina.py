@@ -1,0 +1,155 @@
+"""Finding the retina in a B-scan and bringing it to one shape and contrast."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+SURVEY_SIZE = (128, 192)
+# The straightened strip is this many times as high as the bright band of retina and inner choroid.
+STRIP_BANDS = 2.7
+
+
+@dataclass(frozen=True, eq=False)
+class Retina:
+    """The retina's band in a scan, in the scan's pixels."""
+
+    #: The scan with white corners blanked.
+    scan: np.ndarray
+    left: float
+    right: float
+    #: Polynomial of the band's middle row, over -1 at `left` to 1 at `right`.
+    middle: np.ndarray
+    strip_height: float
+    black: float
+    white: float
+    #: The band's brightness above the background, in units of the speckle's spread.
+    contrast_to_noise: float
+
+    def strip(self, width: int, height: int) -> np.ndarray:
+        """The band straightened, in 8 bits from the vitreous (0) to the brightest layers (about 200)."""
+        steps = np.array([(self.right - self.left) / width, self.strip_height / height])
+        shrink = np.minimum(1 / steps, 1)
+        size = np.maximum(np.round(shrink * self.scan.shape[::-1]).astype(int), 1)
+        reduced = cv2.resize(self.scan, tuple(size), interpolation=cv2.INTER_AREA)
+        across = (np.arange(width) + 0.5) / width
+        x = self.left + across * (self.right - self.left)
+        y = np.polyval(self.middle, 2 * across - 1) + (np.arange(height)[:, None] + 0.5 - height / 2) * steps[1]
+        maps = [
+            (np.broadcast_to(axis, y.shape) * new / old - 0.5).astype(np.float32)
+            for axis, new, old in zip((x, y), size, self.scan.shape[::-1], strict=True)
+        ]
+        straight = cv2.remap(reduced, maps[0], maps[1], cv2.INTER_LINEAR, borderValue=(self.black,))
+        levels = np.clip((np.arange(256) - self.black) * 200 / (self.white - self.black), 0, 255)
+        return cv2.LUT(straight, levels.astype(np.uint8))
+
+    def unstraighten(self, values: np.ndarray, width: int, height: int) -> np.ndarray:
+        """A map over the strip, laid back on the whole scan at a size of `width` by `height`."""
+        x = (np.arange(width) + 0.5) * self.scan.shape[1] / width
+        y = (np.arange(height)[:, None] + 0.5) * self.scan.shape[0] / height
+        across = (x - self.left) / (self.right - self.left)
+        down = (y - np.polyval(self.middle, 2 * across - 1)) / self.strip_height + 0.5
+        columns = np.broadcast_to(across, down.shape) * values.shape[1] - 0.5
+        rows = down * values.shape[0] - 0.5
+        return cv2.remap(values, columns.astype(np.float32), rows.astype(np.float32), cv2.INTER_LINEAR)
+
+    def between(self, start: float, end: float) -> "Retina":
+        """The part from `start` to `end`, as shares of the width."""
+        width = self.right - self.left
+        middle = np.poly1d(self.middle)(np.poly1d([end - start, start + end - 1])).coeffs
+        return replace(self, left=self.left + start * width, right=self.left + end * width, middle=middle)
+
+
+def strip_input(strip: np.ndarray) -> np.ndarray:
+    """A strip as the network takes it."""
+    return (strip[None].astype(np.float32) - 60) / 60
+
+
+def find_retina(scan: np.ndarray) -> Retina | None:
+    """None where the scan shows no bright band."""
+    scan = _without_white_margins(scan)
+    survey = cv2.resize(scan, SURVEY_SIZE, interpolation=cv2.INTER_AREA).astype(np.float32)
+    first, last = _scan_columns(survey)
+    survey = survey[:, first:last]
+    smooth = cv2.GaussianBlur(survey, (0, 0), 1.5)
+    lit = smooth[smooth > 1]
+    if lit.size < 0.05 * smooth.size:
+        return None
+    black, white = float(np.quantile(smooth, 0.25)), float(np.median(smooth.max(axis=0)))
+    if white - black < 12:
+        return None
+    signal = np.clip((smooth - black) / (white - black) - 0.3, 0, 0.7) ** 2
+    strength = signal.sum(axis=0)
+    present = np.flatnonzero(strength > 0.1 * np.median(strength))
+    start, end = int(present[0]), int(present[-1]) + 1
+    if end - start < 16:
+        return None
+    smooth, signal = smooth[:, start:end], signal[:, start:end]
+    middle = _fit_middle(signal)
+    top, bottom, black = _band(smooth, middle, black, white)
+    middle[-1] += top + 0.3 * (bottom - top)
+
+    x_step, y_step = scan.shape[1] / SURVEY_SIZE[0], scan.shape[0] / SURVEY_SIZE[1]
+    left, right = (first + start) * x_step, (first + end) * x_step
+    detail = cv2.resize(scan[:, round(left) : max(round(right), round(left) + 1)], (256, 256), interpolation=cv2.INTER_AREA)
+    speckle = float(np.abs(np.diff(detail.astype(np.int16), axis=1)).mean()) + 0.5
+    height = STRIP_BANDS * (bottom - top) * y_step
+    return Retina(scan, left, right, middle * y_step, height, black, 1.15 * white, (white - black) / speckle)
+
+
+def _without_white_margins(scan: np.ndarray) -> np.ndarray:
+    """Exports fill what registration turned out of the frame with white."""
+    white = (scan > 235).view(np.uint8)
+    if white[[0, -1]].sum() + white[:, [0, -1]].sum() < 0.1 * min(scan.shape):
+        return scan
+    # A saturated layer of the retina also runs in from the side, but is thinner than a margin is tall.
+    tall = cv2.morphologyEx(white, cv2.MORPH_OPEN, np.ones((len(scan) // 8 + 1, 1), np.uint8))
+    runs = _runs_from_edges(white) | _runs_from_edges(tall.T).T
+    margin = cv2.dilate(runs.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    rest = scan[::4, ::4][~margin[::4, ::4]]
+    return np.where(margin, np.uint8(np.quantile(rest, 0.3) if rest.size else 0), scan)
+
+
+def _runs_from_edges(white: np.ndarray) -> np.ndarray:
+    return np.logical_and.accumulate(white) | np.logical_and.accumulate(white[::-1])[::-1]
+
+
+def _scan_columns(survey: np.ndarray) -> tuple[int, int]:
+    """The columns left after a fundus picture at either side, which is lit from top to bottom."""
+    floor = np.quantile(survey, 0.3, axis=0)
+    count = len(floor)
+    splits = np.arange(count // 10, count - count // 10)
+    before = np.cumsum(floor)[splits - 1] / splits
+    after = (floor.sum() - before * splits) / (count - splits)
+    best = int(((before - after) ** 2 * splits * (count - splits)).argmax())
+    split, dim, bright = int(splits[best]), *sorted((before[best], after[best]))
+    if bright < 1.6 * dim + 16:
+        return 0, count
+    if before[best] > after[best]:
+        return (split + 1, count) if split < 0.6 * count else (0, count)
+    return (0, split - 1) if split > 0.4 * count else (0, count)
+
+
+def _fit_middle(signal: np.ndarray) -> np.ndarray:
+    """A parabola through the bright band: stiff enough to leave a lesion its shape, and to ignore labels."""
+    rows = np.arange(len(signal))[:, None] + 0.5
+    across = np.linspace(-1, 1, signal.shape[1])
+    counted = signal
+    for reach in (0.3, 0.2, 0.2):
+        strength = counted.sum(axis=0) + 1e-6
+        weight = np.minimum(strength / np.median(strength), 1)
+        middle = np.polyfit(across, (counted * rows).sum(axis=0) / strength, 2, w=weight + 1e-3)
+        counted = signal / (1 + ((rows - np.polyval(middle, across)) / (reach * len(signal))) ** 4)
+    return middle
+
+
+def _band(smooth: np.ndarray, middle: np.ndarray, black: float, white: float) -> tuple[float, float, float]:
+    """The band's top and bottom as rows from `middle`, and the level of the vitreous above it."""
+    offsets = np.arange(len(smooth))[:, None] + 0.5 - np.polyval(middle, np.linspace(-1, 1, smooth.shape[1]))
+    near = np.abs(offsets) < 0.4 * len(smooth)
+    level = (smooth - black) / (white - black)
+    top = float(np.quantile(np.where(near & (level > 0.3), offsets, 0).min(axis=0), 0.6))
+    bottom = float(np.quantile(np.where(near & (level > 0.55), offsets, 0).max(axis=0), 0.4))
+    bottom = max(bottom, top + 0.06 * len(smooth))
+    vitreous = smooth[(offsets < top - 3) & (offsets > top - 3 - (bottom - top))]
+    return top, bottom, min(float(np.quantile(vitreous, 0.3)), white - 10) if vitreous.size > 50 else black

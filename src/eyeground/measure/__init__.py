@@ -1,0 +1,1 @@
+"""Masks and outlines to numbers."""

@@ -1,0 +1,54 @@
+"""A model folder, opened."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eyeground.core.errors import WrongCall
+from eyeground.models.card import CARD_FILE, WEIGHTS_FILE, Card
+
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+class Model:
+    """A card and its weights. The weights load at the first run."""
+
+    def __init__(self, name_or_folder: str | Path, gpu: bool = False) -> None:
+        name = str(name_or_folder)
+        self.folder = SHIPPED / name if name in shipped_names() else Path(name)
+        if not (self.folder / CARD_FILE).is_file():
+            raise WrongCall(
+                f"{name} is neither a folder with a {CARD_FILE} nor a shipped model "
+                f"({', '.join(shipped_names())})"
+            )
+        self.card = Card.read(self.folder)
+        self._gpu = gpu
+
+    def weights(self) -> bytes:
+        """The ONNX file, checked against the card."""
+        path = self.folder / WEIGHTS_FILE
+        try:
+            weights = path.read_bytes()
+        except OSError as error:
+            raise WrongCall(f"{path} can't be read: {error.strerror}") from error
+        if hashlib.sha256(weights).hexdigest() != self.card.sha256:
+            raise WrongCall(f"{path} is not the file that its card describes: the hash differs")
+        return weights
+
+    def run(self, images: np.ndarray) -> dict[str, np.ndarray]:
+        """The network's named outputs for a batch of prepared images."""
+        names = [output.name for output in self._session.get_outputs()]
+        return dict(zip(names, self._session.run(names, {"image": images}), strict=True))
+
+    @cached_property
+    def _session(self) -> Any:
+        from eyeground.models.runtime import open_session
+
+        return open_session(self.weights(), self._gpu)
+
+
+def shipped_names() -> list[str]:
+    return sorted(card.parent.name for card in SHIPPED.glob(f"*/{CARD_FILE}"))

@@ -1,0 +1,32 @@
+"""ONNX Runtime, with its telemetry off."""
+
+import os
+from typing import Any
+
+# The library reads this as it loads, so it must be set before the import.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+from eyeground.core.errors import WrongCall
+
+onnxruntime.disable_telemetry_events()
+
+
+def open_session(weights: bytes, gpu: bool = False) -> Any:
+    """A session on one thread: many files are shared out by process, which scales better."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    providers = ["CPUExecutionProvider"]
+    if gpu:
+        providers.insert(0, gpu_provider())
+    return onnxruntime.InferenceSession(weights, options, providers=providers)
+
+
+def gpu_provider() -> str:
+    available = onnxruntime.get_available_providers()
+    for name in ("CUDAExecutionProvider", "DmlExecutionProvider", "CoreMLExecutionProvider"):
+        if name in available:
+            return name
+    raise WrongCall("this ONNX Runtime has no GPU provider; install onnxruntime-gpu or onnxruntime-directml")

@@ -1,0 +1,1 @@
+"""One image's way through the models."""

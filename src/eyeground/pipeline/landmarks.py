@@ -1,0 +1,77 @@
+"""The disc's place and size, the fovea and the eye, from an overview of the field."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from eyeground.core.geometry import Field, Frame, Point
+from eyeground.core.images import Eye, Picture
+from eyeground.core.maths import sigmoid, softmax
+from eyeground.imaging.frames import inside_field, overview_frame
+from eyeground.imaging.normalise import standardise
+from eyeground.imaging.resample import view
+from eyeground.models.model import Model
+
+MAP_STRIDE = 8
+# The fovea lies 2.65 ± 0.30 disc diameters from the disc (Jonas 2015); odd disc sizes widen the range.
+FOVEA_DISTANCE_DD = (1.3, 4.8)
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    disc: Point | None
+    diameter: float
+    fovea: Point | None
+    eye: Eye | None
+    disc_confidence: float
+    fovea_confidence: float
+
+
+def find_landmarks(model: Model, picture: Picture, field: Field) -> Landmarks:
+    frame = overview_frame(field, model.card.preprocessing["size"])
+    image = standardise(view(picture, frame), inside_field(field, frame))
+    outputs = model.run(np.stack([image, image[..., ::-1]]))
+    cells = frame.width // MAP_STRIDE
+    places = _both_ways(softmax(outputs["places"])[..., :-1].reshape(2, 2, cells, cells))
+    log_diameters = _both_ways(outputs["log_diameter"].reshape(2, cells, cells))
+    diameter_cells = cells * float(np.exp(np.average(log_diameters, weights=places[0] ** 2 + 1e-30)))
+    diameter = diameter_cells * MAP_STRIDE * frame.step
+
+    least = model.card.thresholds
+    disc, disc_confidence = _peak(places[0], frame, 0.35 * diameter_cells)
+    fovea, fovea_confidence = _peak(places[1], frame, 0.35 * diameter_cells)
+    has_disc, has_fovea = disc_confidence >= least["disc"], fovea_confidence >= least["fovea"]
+    distance = np.hypot(*np.subtract(disc, fovea)) / diameter
+    if has_disc and not FOVEA_DISTANCE_DD[0] < distance < FOVEA_DISTANCE_DD[1]:
+        has_fovea = False
+
+    right_eye = float(sigmoid((outputs["right_eye"][0] - outputs["right_eye"][1]) / 2))
+    eye: Eye | None = None
+    if has_disc and has_fovea:
+        eye = eye_from(disc, fovea)
+    elif max(right_eye, 1 - right_eye) >= least["eye"]:
+        eye = "R" if right_eye > 0.5 else "L"
+    return Landmarks(
+        disc if has_disc else None, diameter, fovea if has_fovea else None, eye, disc_confidence, fovea_confidence
+    )
+
+
+def eye_from(disc: Point, fovea: Point) -> Eye:
+    """The disc is nasal to the fovea, which is the right of the picture in a right eye."""
+    return "R" if disc.x > fovea.x else "L"
+
+
+def _both_ways(maps: np.ndarray) -> np.ndarray:
+    """The mean over the picture and its mirror image, so that mirrored eyes get mirrored answers."""
+    return (maps[0] + maps[1][..., ::-1]) / 2
+
+
+def _peak(chances: np.ndarray, frame: Frame, reach_cells: float) -> tuple[Point, float]:
+    """The centre of the likeliest neighbourhood, and the probability that it holds."""
+    reach = max(round(reach_cells), 2)
+    row, column = np.unravel_index(cv2.GaussianBlur(chances, (0, 0), reach / 2).argmax(), chances.shape)
+    rows, columns = np.indices(chances.shape)
+    near = np.where((np.abs(rows - row) <= reach) & (np.abs(columns - column) <= reach), chances + 1e-30, 0)
+    cell = np.array([np.average(columns, weights=near), np.average(rows, weights=near)])
+    return Point(*frame.to_input((cell + 0.5) * MAP_STRIDE - 0.5).tolist()), float(near.sum())

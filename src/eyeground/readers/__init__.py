@@ -1,0 +1,1 @@
+"""The only decoder: files in, pixels and tables out."""

@@ -1,0 +1,1 @@
+"""The local page where graders inspect, correct and sign off."""

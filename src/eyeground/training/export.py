@@ -1,0 +1,94 @@
+"""Between PyTorch and `model.onnx`.
+
+The file keeps every weight under its PyTorch name, in half precision, so that it is half the size and
+training can start from it. ONNX Runtime folds the casts and the batch norms as it loads.
+"""
+
+import copy
+import logging
+import warnings
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+
+from eyeground.core.errors import EyegroundError, WrongCall
+from eyeground.models.model import Model
+from eyeground.models.runtime import open_session
+from eyeground.training.recipe import Recipe
+
+HALF_SUFFIX = ":half"
+# Batch-norm statistics span too many orders of magnitude for half precision, and are few.
+LEAST_HALVED_AXES = 2
+
+
+def export_onnx(network: nn.Module, recipe: Recipe) -> bytes:
+    """The network as ONNX, after a check that both give the same answers."""
+    network = copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    with torch.no_grad():
+        for weight in network.parameters():
+            if weight.ndim >= LEAST_HALVED_AXES:
+                weight.copy_(weight.half())
+    images = torch.randn(2, *recipe.input_shape(), generator=torch.Generator().manual_seed(0))
+    graph = _trace(network, recipe, images)
+    _halve(graph, {name for name, weight in network.named_parameters() if weight.ndim >= LEAST_HALVED_AXES})
+    weights = graph.SerializeToString()
+    check_agreement(network, weights, images[:1])
+    return weights
+
+
+def check_agreement(network: nn.Module, weights: bytes, images: torch.Tensor) -> None:
+    with torch.no_grad():
+        expected = network(images)
+    exported = open_session(weights).run(None, {"image": images.numpy()})
+    for ours, theirs in zip(expected, exported, strict=True):
+        gap = float(np.abs(ours.numpy() - theirs).max())
+        if not gap <= 1e-3 * max(float(ours.abs().max()), 1.0):
+            raise EyegroundError(f"the exported model differs from the trained one by {gap:.3g}")
+
+
+def load_weights(network: nn.Module, model: Model) -> None:
+    """Set `network` to the weights of a model that the same recipe made."""
+    stored = {
+        tensor.name.removesuffix(HALF_SUFFIX): tensor
+        for tensor in onnx.load_from_string(model.weights()).graph.initializer
+    }
+    for name, value in network.state_dict().items():
+        if name.endswith("num_batches_tracked"):
+            continue
+        if name not in stored or tuple(stored[name].dims) != value.shape:
+            raise WrongCall(f"{model.folder} is another network than this recipe's: {name} does not fit")
+        if onnx.external_data_helper.uses_external_data(stored[name]):
+            raise WrongCall(f"{model.folder} keeps weights outside its ONNX file")
+        value.copy_(torch.from_numpy(numpy_helper.to_array(stored[name]).copy()))
+
+
+def _trace(network: nn.Module, recipe: Recipe, images: torch.Tensor) -> onnx.ModelProto:
+    axes = {0: "batch", 2: "height", 3: "width"} if recipe.any_size else {0: "batch"}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network,
+            (images,),
+            input_names=["image"],
+            output_names=list(recipe.outputs),
+            dynamic_shapes=(axes,),
+            optimize=False,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto
+    # The exporter notes source paths of the training machine on every node.
+    for part in (graph.graph, *graph.graph.node, *graph.graph.input, *graph.graph.output, *graph.graph.initializer):
+        part.ClearField("metadata_props")
+    graph.graph.ClearField("value_info")
+    return graph
+
+
+def _halve(graph: onnx.ModelProto, names: set[str]) -> None:
+    for tensor in graph.graph.initializer:
+        if (name := tensor.name) in names:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), name + HALF_SUFFIX))
+            graph.graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))

@@ -1,0 +1,138 @@
+"""A training run from manifests to a model folder."""
+
+import hashlib
+import importlib
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import torch
+
+from eyeground.core.errors import WrongCall
+from eyeground.core.version import __version__
+from eyeground.datasets.credits import describe_data
+from eyeground.datasets.manifest import read_manifests
+from eyeground.models.card import WEIGHTS_FILE, Card
+from eyeground.models.model import Model
+from eyeground.training.checkpoint import read_state
+from eyeground.training.export import export_onnx, load_weights
+from eyeground.training.loop import OnStep, fit
+from eyeground.training.recipe import Recipe
+
+RECIPES = {
+    "landmarks": "landmarks.Landmarks",
+    "disc": "disc.Disc",
+    "glaucoma": "glaucoma.Glaucoma",
+    "vessels": "vessels.Vessels",
+    "oct": "oct.Oct",
+    "triage": "triage.Triage",
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """The arguments of `eyeground train`."""
+
+    recipe: str
+    manifests: Sequence[Path]
+    out: Path
+    minutes: float
+    seed: int = 0
+    start_from: str | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
+    weights: Mapping[str, float] = field(default_factory=dict)
+    device: str = "auto"
+    threads: int | None = None
+
+    def command(self) -> str:
+        """The command that repeats this run, with `$DATA` for the folder that holds the data sets."""
+        manifests = [path.resolve() for path in self.manifests]
+        data = Path(os.path.commonpath([(path if path.is_dir() else path.parent).parent for path in manifests]))
+        words = ["eyeground", "train", self.recipe]
+        words += [f"$DATA/{shlex.quote(path.relative_to(data).as_posix())}" for path in manifests]
+        options = [("--out", self.out.resolve().name), ("--minutes", f"{self.minutes:g}"), ("--seed", self.seed)]
+        if self.start_from:
+            options.append(("--start-from", Path(self.start_from).name))
+        options += [("--set", f"{name}={value}") for name, value in self.settings.items()]
+        options += [("--weight", f"{name}={value:g}") for name, value in self.weights.items()]
+        return " ".join(words + [f"{option} {shlex.quote(str(value))}" for option, value in options])
+
+
+def train(job: Job, on_step: OnStep | None = None) -> Card:
+    """Train, or go on training; then export, calibrate and write the card."""
+    recipe_type = _recipe_type(job.recipe)
+    if not job.minutes > 0:
+        raise WrongCall("--minutes must be above 0")
+    device = _device(job.device)
+    samples = read_manifests(job.manifests)
+    if unknown := set(job.weights) - {sample.dataset for sample in samples}:
+        raise WrongCall(f"--weight names no data set of this run: {', '.join(sorted(unknown))}")
+    options = _options(recipe_type.defaults, job.settings)
+    recipe = recipe_type(samples, options, job.weights)
+    state = read_state(job.out, job.command())
+    parent = Model(job.start_from) if job.start_from else None
+
+    if job.threads:
+        torch.set_num_threads(job.threads)
+        cv2.setNumThreads(job.threads)
+    torch.manual_seed(job.seed)
+    network = recipe.network(pretrained=parent is None and state.steps == 0)
+    if parent:
+        load_weights(network, parent)
+        recipe.parent_thresholds = parent.card.thresholds
+    fit(recipe, network, state, job.out, seconds=60 * job.minutes, seed=job.seed, device=device, on_step=on_step)
+
+    weights = export_onnx(network, recipe)
+    (job.out / WEIGHTS_FILE).write_bytes(weights)
+    data = describe_data(samples, recipe.train)
+    if parent:
+        data += [entry for entry in parent.card.training_data if entry not in data]
+    card = Card(
+        task=recipe.task,
+        recipe=job.recipe,
+        summary=recipe.summary,
+        sha256=hashlib.sha256(weights).hexdigest(),
+        preprocessing={name: options[name] for name in recipe.preprocessing},
+        labels=list(recipe.labels),
+        thresholds={},
+        commands=[*(parent.card.commands if parent else []), state.command],
+        training={"steps": state.steps, "options": options, "device": device.type, "version": __version__},
+        training_data=data,
+        licence="For research, under the terms of the training data; see LICENSE-WEIGHTS.",
+        limits=list(recipe.limits),
+    )
+    card.write(job.out)
+    card = replace(card, thresholds=recipe.calibrate(Model(job.out.resolve())))
+    card.write(job.out)
+    return card
+
+
+def _recipe_type(name: str) -> type[Recipe]:
+    if name not in RECIPES:
+        raise WrongCall(f"there is no recipe {name}; choose from {', '.join(RECIPES)}")
+    module, type_name = RECIPES[name].split(".")
+    return getattr(importlib.import_module(f"eyeground.training.recipes.{module}"), type_name)
+
+
+def _options(defaults: Mapping[str, Any], settings: Mapping[str, str]) -> dict[str, Any]:
+    options = dict(defaults)
+    for name, text in settings.items():
+        if name not in defaults:
+            raise WrongCall(f"this recipe has no option {name}; it has {', '.join(defaults)}")
+        try:
+            options[name] = type(defaults[name])(text)
+        except ValueError:
+            raise WrongCall(f"--set {name}={text}: give a value like {defaults[name]}") from None
+    return options
+
+
+def _device(name: str) -> torch.device:
+    if name not in ("auto", "cpu", "cuda"):
+        raise WrongCall("--device is auto, cpu or cuda")
+    if name == "cuda" and not torch.cuda.is_available():
+        raise WrongCall("PyTorch finds no CUDA device")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")

@@ -1,0 +1,105 @@
+"""What a training method must give the trainer."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+from torch import Tensor, nn
+
+from eyeground.core.errors import WrongCall
+from eyeground.datasets.manifest import Sample
+from eyeground.models.model import Model
+
+Example = dict[str, np.ndarray]
+Batch = dict[str, Tensor]
+Item = TypeVar("Item")
+
+
+class Recipe(ABC):
+    """A network, its examples and its named loss terms.
+
+    The network takes a batch of prepared images and returns a tuple in the order of `outputs`. Weights
+    under its `encoder` attribute count as pretrained.
+    """
+
+    task: ClassVar[str]
+    summary: ClassVar[str]
+    outputs: ClassVar[tuple[str, ...]]
+    labels: ClassVar[tuple[str, ...]] = ()
+    limits: ClassVar[tuple[str, ...]] = ()
+    #: Options that `--set` may change, with their defaults; `batch`, `rate` and `size` are required.
+    defaults: ClassVar[dict[str, Any]]
+    #: The options that analysis needs in order to prepare an image. They go on the card.
+    preprocessing: ClassVar[tuple[str, ...]] = ("size",)
+    channels: ClassVar[int] = 3
+    #: Whether analysis runs the network on other sizes than it was trained on.
+    any_size: ClassVar[bool] = False
+    needs_val: ClassVar[bool] = True
+
+    def __init__(self, samples: Sequence[Sample], options: Mapping[str, Any], weights: Mapping[str, float]):
+        self.options = options
+        self.weights = weights
+        #: The thresholds of the model that the run starts from, if any.
+        self.parent_thresholds: Mapping[str, Any] = {}
+        self.train = [sample for sample in samples if sample.split == "train" and self.uses(sample)]
+        self.val = [sample for sample in samples if sample.split == "val" and self.uses(sample)]
+        if not self.train:
+            raise WrongCall(f"no row of the train split has the labels for the task {self.task}")
+        if self.needs_val and not self.val:
+            raise WrongCall(f"the task {self.task} is calibrated on the val split, which has no labelled row")
+        for split, rows in (("train", self.train), ("val", self.val)):
+            if len(classes := {self.classes(sample) for sample in rows}) == 1 and None not in classes:
+                raise WrongCall(f"the {split} split has one class only, that of {rows[0].place}")
+
+    @abstractmethod
+    def uses(self, sample: Sample) -> bool:
+        """Whether the row has a label that this recipe learns from."""
+
+    @abstractmethod
+    def network(self, pretrained: bool) -> nn.Module: ...
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Read the training images into memory."""
+
+    @abstractmethod
+    def example(self, rng: np.random.Generator) -> Example:
+        """One augmented example, with the network's input under `image`."""
+
+    @abstractmethod
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        """Weighted loss terms; the trainer minimises their sum."""
+
+    @abstractmethod
+    def calibrate(self, model: Model) -> dict[str, Any]:
+        """The card's thresholds, from the exported model on the validation split."""
+
+    def classes(self, sample: Sample) -> str | None:
+        """The row's class, if the recipe is a classifier."""
+        return None
+
+    def input_shape(self) -> tuple[int, ...]:
+        return self.channels, self.options["size"], self.options["size"]
+
+    def pool(self, samples: Sequence[Sample], load: Callable[[Sample], Item | None]) -> "Pool[Item]":
+        groups = defaultdict(list)
+        for sample in samples:
+            if (item := load(sample)) is not None:
+                groups[sample.dataset].append(item)
+        return Pool([(items, self.weights.get(name, 1.0)) for name, items in groups.items()])
+
+
+class Pool(Generic[Item]):
+    """Draws groups by weight and then an item, so that a large data set does not drown a small one."""
+
+    def __init__(self, groups: Sequence[tuple[Sequence[Item], float]]) -> None:
+        if not groups:
+            raise WrongCall("none of the training images can be used")
+        self.groups = [items for items, _ in groups]
+        self.shares = np.array([weight for _, weight in groups]) / sum(weight for _, weight in groups)
+
+    def draw(self, rng: np.random.Generator) -> Item:
+        items = self.groups[rng.choice(len(self.groups), p=self.shares)]
+        return items[rng.integers(len(items))]

@@ -1,0 +1,125 @@
+"""Disc and cup from a crop of the disc."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import cv2
+import numpy as np
+from torch import Tensor, nn
+from torch.nn import functional
+
+from eyeground.core.geometry import Frame
+from eyeground.datasets.manifest import Sample
+from eyeground.imaging.field import find_field
+from eyeground.imaging.frames import inside_field
+from eyeground.imaging.normalise import standardise_disc
+from eyeground.imaging.resample import resample, view
+from eyeground.models.model import Model
+from eyeground.readers.pictures import read_picture
+from eyeground.training import augment
+from eyeground.training.crops import KnownDisc, add_atrophy, extent
+from eyeground.training.losses.masked import cross_entropy, dice_loss, weighted_mean
+from eyeground.training.networks.pretrained import Encoder, UNet
+from eyeground.training.recipe import Batch, Example, Recipe
+
+
+@dataclass(frozen=True)
+class Outlined:
+    disc: KnownDisc
+    #: Disc and cup as the two channels of one 8-bit picture.
+    labels: np.ndarray
+    has_cup: bool
+
+
+class Disc(Recipe):
+    task = "disc"
+    summary = "Segments the optic disc and cup in a crop that is scaled to the disc."
+    outputs = ("logits",)
+    labels = ("disc", "cup")
+    limits = (
+        "The cup is judged from colour and vessel bends in one photograph, not from depth.",
+        "Schools of grading draw the cup differently; the vCDR interval holds for those in the training data.",
+        "Few training discs are swollen, tilted or malformed.",
+    )
+    defaults: ClassVar = {
+        "batch": 8,
+        "rate": 2e-3,
+        "encoder_rate": 1e-3,
+        "size": 160,
+        "disc_diameters": 1.6,
+        "encoder": "mobilenetv3_large_100.ra_in1k",
+    }
+    preprocessing = ("size", "disc_diameters")
+
+    def uses(self, sample: Sample) -> bool:
+        return "disc" in sample.masks
+
+    def network(self, pretrained: bool) -> nn.Module:
+        return UNet(Encoder(self.options["encoder"], pretrained), (16, 24, 40, 64), maps=2)
+
+    def prepare(self) -> None:
+        self.images = self.pool(self.train, _load)
+
+    def example(self, rng: np.random.Generator) -> Example:
+        outlined = self.images.draw(rng)
+        known, picture = outlined.disc, outlined.disc.picture
+        frame = known.random_frame(rng, self.options["disc_diameters"], self.options["size"])
+        pixels = view(picture, frame)
+        labels = resample(outlined.labels, frame, (picture.width, picture.height), sharp=False)
+        if rng.random() < 0.6:
+            source = _resize_cup(known, frame, rng)
+            pixels = cv2.remap(pixels, *source, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+            labels = cv2.remap(labels, *source, cv2.INTER_LINEAR)
+        target = labels.transpose(2, 0, 1).astype(np.float32) / 255
+        if rng.random() < 0.25:
+            pixels = add_atrophy(pixels, target[0], rng)
+        if rng.random() < 0.85:
+            pixels = augment.vary_optics(augment.vary_colour(pixels, rng), rng, worst_reduction=2.2)
+        inside = inside_field(known.field, frame)
+        if rng.random() < 0.35:
+            inside &= known.tight_window(rng, frame)
+        return {
+            "image": standardise_disc(pixels, inside, self.options["disc_diameters"]),
+            "target": target,
+            "annotated": np.array([1.0, outlined.has_cup])[:, None, None],
+        }
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        target, annotated = batch["target"], batch["annotated"]
+        logits = functional.interpolate(network(batch["image"])[0], target.shape[2:], mode="bilinear")
+        ratio_error = (_vertical_ratio((3 * logits).sigmoid()) - _vertical_ratio(target)).abs()
+        return {
+            "pixels": 2 * cross_entropy(logits, target, annotated),
+            "dice": dice_loss(logits, target, annotated),
+            "ratio": 0.5 * weighted_mean(ratio_error, annotated[:, 1, 0, 0]),
+        }
+
+    def calibrate(self, model: Model) -> dict[str, Any]:
+        return {}
+
+
+def _vertical_ratio(maps: Tensor) -> Tensor:
+    heights = maps.amax(dim=3).sum(dim=2)
+    return heights[:, 1] / (heights[:, 0] + 1)
+
+
+def _resize_cup(known: KnownDisc, frame: Frame, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Source coordinates that shrink or swell the disc's middle, so that the usual ratio is no safe guess."""
+    reach = 0.6 * known.diameter / frame.step
+    centre = frame.from_input(known.centre) + rng.normal(0, 0.1, 2) * reach
+    x, y = np.meshgrid(np.arange(frame.width) - centre[0], np.arange(frame.height) - centre[1])
+    falloff = np.clip(1 - (x * x + y * y) / reach**2, 0, 1) ** 2
+    strength = rng.uniform(-0.35, 0.7) + rng.normal(0, 0.08, 2)
+    stretch = np.exp(rng.normal(0, 0.05))
+    source_x = centre[0] + x * (1 + strength[0] * falloff) * stretch
+    source_y = centre[1] + y * (1 + strength[1] * falloff) / stretch
+    return source_x.astype(np.float32), source_y.astype(np.float32)
+
+
+def _load(sample: Sample) -> Outlined:
+    picture = read_picture(sample.image)
+    disc = sample.mask("disc")
+    has_cup = "cup" in sample.masks
+    cup = sample.mask("cup") if has_cup else np.zeros_like(disc)
+    labels = np.dstack([disc, cup]).astype(np.uint8) * 255
+    return Outlined(KnownDisc(picture, find_field(picture), *extent(disc)), labels, has_cup)

@@ -1,0 +1,105 @@
+"""Vessels, arteries and veins from patches at one field diameter."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import cv2
+import numpy as np
+from torch import Tensor, nn
+from torch.nn import functional
+
+from eyeground.core.geometry import Field, Frame, Point
+from eyeground.core.images import Picture
+from eyeground.datasets.manifest import Sample
+from eyeground.imaging.field import find_field
+from eyeground.imaging.frames import inside_field
+from eyeground.imaging.normalise import local_contrast
+from eyeground.imaging.resample import resample, view
+from eyeground.models.model import Model
+from eyeground.readers.pictures import read_picture
+from eyeground.training import augment
+from eyeground.training.losses.masked import cross_entropy, dice_loss
+from eyeground.training.networks.vessel_net import VesselNet
+from eyeground.training.recipe import Batch, Example, Recipe
+
+
+@dataclass(frozen=True)
+class Traced:
+    picture: Picture
+    field: Field
+    #: Vessel, artery, vein and centreline as the four channels of one 8-bit picture.
+    labels: np.ndarray
+
+
+class Vessels(Recipe):
+    task = "vessels"
+    summary = "Segments vessels and tells arteries from veins, at a field diameter of about 1,000 pixels."
+    outputs = ("vessel", "kind")
+    labels = ("vessel", "artery", "vein")
+    limits = (
+        "Trained on fields of 30 to 50 degrees.",
+        "Vessels narrower than a thousandth of the field are not resolved.",
+        "Small vessels far from their trunk are the likeliest to get the wrong kind.",
+    )
+    defaults: ClassVar = {"batch": 6, "rate": 4e-3, "size": 256, "field_diameter": 1024, "rim_margin": 3}
+    preprocessing = ("field_diameter", "rim_margin")
+    any_size = True
+    needs_val = False
+
+    def uses(self, sample: Sample) -> bool:
+        return "vessel" in sample.masks
+
+    def network(self, pretrained: bool) -> nn.Module:
+        return VesselNet()
+
+    def prepare(self) -> None:
+        self.images = self.pool(self.train, _load)
+
+    def example(self, rng: np.random.Generator) -> Example:
+        traced = self.images.draw(rng)
+        frame = self._patch(traced.field, rng)
+        pixels = view(traced.picture, frame)
+        if rng.random() < 0.3:
+            pixels = augment.add_lesions(pixels, rng, largest_px=48)
+        if rng.random() < 0.8:
+            pixels = augment.vary_colour(pixels, rng, strength=0.7)
+        if rng.random() < 0.6:
+            pixels = augment.vary_optics(pixels, rng)
+        inside = inside_field(traced.field, frame, self.options["rim_margin"])
+        labels = resample(traced.labels, frame, (traced.picture.width, traced.picture.height), sharp=False)
+        return {"image": local_contrast(pixels, inside), "labels": labels.transpose(2, 0, 1) * inside}
+
+    def _patch(self, field: Field, rng: np.random.Generator) -> Frame:
+        step = field.diameter_px / self.options["field_diameter"] * np.exp(rng.normal(-0.02, 0.13))
+        towards = field.outline.points[rng.integers(len(field.outline.points))]
+        centre = np.asarray(field.centre) + (towards - field.centre) * 0.85 * np.sqrt(rng.random())
+        size = self.options["size"]
+        return Frame(Point(*centre), step, size, size, rng.uniform(0, 360), mirrored=rng.random() < 0.5)
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        vessel_logits, kind_logits = network(batch["image"])
+        labels = batch["labels"] / 255
+        vessel, centreline = labels[:, :1], labels[:, 3:]
+        kinds = functional.avg_pool2d(labels[:, 1:3], 2)
+        traced_kind = kinds.amax(dim=1, keepdim=True)
+        # A centreline pixel counts for more, or thin vessels, which have few pixels, would break up.
+        emphasis = 1 + centreline
+        return {
+            "vessel": 2 * cross_entropy(vessel_logits, vessel, emphasis),
+            "dice": dice_loss(vessel_logits, vessel, emphasis, axes=(0, 2, 3)),
+            "kind": 0.5 * cross_entropy(kind_logits, kinds / (traced_kind + 1e-6), traced_kind),
+        }
+
+    def calibrate(self, model: Model) -> dict[str, Any]:
+        return {"vessel": 0.5}
+
+
+def _load(sample: Sample) -> Traced:
+    from skimage.morphology import skeletonize
+
+    picture = read_picture(sample.image, full_size=True)
+    vessel = sample.mask("vessel")
+    has_kinds = "artery" in sample.masks and "vein" in sample.masks
+    kinds = [sample.mask(name) if has_kinds else np.zeros_like(vessel) for name in ("artery", "vein")]
+    labels = cv2.merge([mask.astype(np.uint8) * 255 for mask in (vessel, *kinds, skeletonize(vessel))])
+    return Traced(picture, find_field(picture), labels)
