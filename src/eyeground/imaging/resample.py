@@ -54,11 +54,11 @@ def resample(
     return cv2.warpAffine(region, matrix, size, flags=kernel | cv2.WARP_INVERSE_MAP, borderMode=border)
 
 
-def project(values: np.ndarray, frame: Frame, target: Frame) -> np.ndarray:
-    """Carry `values` from `frame` to `target` (usually `Frame.whole`) linearly; zero where they end."""
+def project(values: np.ndarray, frame: Frame, target: Frame, *, nearest: bool = False) -> np.ndarray:
+    """Carry `values` from `frame` to `target` (usually `Frame.whole`); zero where they end."""
     x_axis, y_axis, origin = frame.from_input(target.to_input(np.array([[1, 0], [0, 1], [0, 0]])))
     matrix = np.column_stack([x_axis - origin, y_axis - origin, origin])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    flags = (cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(values, matrix, (target.width, target.height), flags=flags)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eyeground.core.maths import softmax
-from eyeground.imaging.retina import Retina, find_retina, strip_input
+from eyeground.imaging.retina import find_retina, strip_input
 from eyeground.models.model import Model
 
 DIAGNOSES = ("normal", "amd", "edema")
@@ -27,20 +27,17 @@ class OctFinding:
     #: One row a slice; NaN where a slice shows no retina.
     slice_probabilities: np.ndarray
     worst_slice: int
-    #: Evidence of disease over the worst slice, in 8 bits and at a reduced size.
+    #: Evidence of disease over each slice, in 8 bits and at a reduced size.
     heat: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class SliceReading:
-    retina: Retina
+    contrast_to_noise: float
     #: Calibrated, over the three diagnoses and "another disease".
     chances: np.ndarray
     head_logits: np.ndarray
-    evidence: np.ndarray
-
-    def heat(self) -> np.ndarray:
-        return (255 * self.retina.unstraighten(self.evidence, *HEAT_SIZE)).astype(np.uint8)
+    heat: np.ndarray
 
 
 def read_slice(model: Model, scan: np.ndarray) -> SliceReading | None:
@@ -52,7 +49,9 @@ def read_slice(model: Model, scan: np.ndarray) -> SliceReading | None:
     outputs = model.run(image[None])
     logits = outputs["heads"][0]
     chances = joint_chances(logits, model.card.thresholds)
-    return SliceReading(retina, chances, logits, outputs["evidence"][0])
+    # Sixteen levels are enough to look at, and keep the stored result small.
+    heat = 17 * np.round(15 * retina.unstraighten(outputs["evidence"][0], *HEAT_SIZE)).astype(np.uint8)
+    return SliceReading(retina.contrast_to_noise, chances, logits, heat)
 
 
 def joint_chances(head_logits: np.ndarray, thresholds: dict) -> np.ndarray:
@@ -77,7 +76,9 @@ def judge(model: Model, readings: Sequence[SliceReading | None]) -> OctFinding:
     by_slice = np.full((len(readings), len(DIAGNOSES)), np.nan)
     by_slice[seen] = _three_way(chances)
     diagnosis = "uncertain" if doubt else DIAGNOSES[int(pooled[:OTHER].argmax())]
-    return OctFinding(diagnosis, doubt, _three_way(pooled), by_slice, seen[worst], read[worst].heat())
+    heat = np.zeros((len(readings), *HEAT_SIZE[::-1]), np.uint8)
+    heat[seen] = [reading.heat for reading in read]
+    return OctFinding(diagnosis, doubt, _three_way(pooled), by_slice, seen[worst], heat)
 
 
 def deciding_slice(disease: np.ndarray) -> int:

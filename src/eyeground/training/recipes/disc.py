@@ -1,5 +1,6 @@
 """Disc and cup from a crop of the disc."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,12 +9,14 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
+from eyeground.core.errors import WrongCall
 from eyeground.core.geometry import Frame
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import inside_field
 from eyeground.imaging.normalise import standardise_disc
 from eyeground.imaging.resample import resample, view
+from eyeground.measure.disc import vertical_ratio
 from eyeground.models.model import Model
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment
@@ -21,6 +24,10 @@ from eyeground.training.crops import KnownDisc, add_atrophy, extent
 from eyeground.training.losses.masked import cross_entropy, dice_loss, weighted_mean
 from eyeground.training.networks.pretrained import Encoder, UNet
 from eyeground.training.recipe import Batch, Example, Recipe
+from eyeground.training.teachers import outline_disc
+
+MOST_TAUGHT_A_SET = 500
+TAUGHT_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,12 @@ class Outlined:
 
 
 class Disc(Recipe):
+    """With `teacher`, that model outlines the photographs without masks, and the surer ones are learnt too.
+
+    The teacher sees a clean picture and the student a disturbed one, which carries the model to cameras
+    for which there are no masks. The option `landmarks` names the model that finds the disc.
+    """
+
     task = "disc"
     summary = "Segments the optic disc and cup in a crop that is scaled to the disc."
     outputs = ("logits",)
@@ -48,17 +61,33 @@ class Disc(Recipe):
         "size": 160,
         "disc_diameters": 1.6,
         "encoder": "mobilenetv3_large_100.ra_in1k",
+        "landmarks": "landmarks",
+        "teacher": "",
     }
     preprocessing = ("size", "disc_diameters")
 
     def uses(self, sample: Sample) -> bool:
-        return "disc" in sample.masks
+        return "disc" in sample.masks or (sample.split == "train" and bool(self.options["teacher"]))
 
     def network(self, pretrained: bool) -> nn.Module:
         return UNet(Encoder(self.options["encoder"], pretrained), (16, 24, 40, 64), maps=2)
 
     def prepare(self) -> None:
-        self.images = self.pool(self.train, _load)
+        taught = self._taught([sample for sample in self.train if "disc" not in sample.masks])
+        self.images = self.pool(self.train, lambda sample: _load(sample) if "disc" in sample.masks else taught.get(sample))
+
+    def _taught(self, samples: list[Sample]) -> dict[Sample, Outlined]:
+        taught: dict[Sample, Outlined] = {}
+        if not samples:
+            return taught
+        finders = Model(self.options["landmarks"]), Model(self.options["teacher"])
+        for dataset in {sample.dataset for sample in samples}:
+            members = [sample for sample in samples if sample.dataset == dataset]
+            thinned = members[:: math.ceil(len(members) / MOST_TAUGHT_A_SET)]
+            guesses = [(sample, guess) for sample in thinned if (guess := _guess(sample, finders))]
+            guesses.sort(key=lambda pair: pair[1][0])
+            taught |= {sample: outlined for sample, (_, outlined) in guesses[: math.ceil(TAUGHT_SHARE * len(guesses))]}
+        return taught
 
     def example(self, rng: np.random.Generator) -> Example:
         outlined = self.images.draw(rng)
@@ -95,7 +124,21 @@ class Disc(Recipe):
         }
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        return {}
+        """The factor on a disc's own doubt that makes the vCDR interval hold nine times in ten."""
+        landmarks = Model(self.options["landmarks"])
+        ratios, datasets = [], []
+        for sample in (sample for sample in self.val if "cup" in sample.masks):
+            picture = read_picture(sample.image)
+            found = outline_disc(landmarks, model, picture, find_field(picture))
+            if found and found.vcdr_margin:
+                error = found.cup.height / found.disc.height - vertical_ratio(sample.mask("disc"), sample.mask("cup"))
+                ratios.append(abs(error) / found.vcdr_margin)
+                datasets.append(sample.dataset)
+        if not ratios:
+            raise WrongCall("the vCDR interval is calibrated on val rows with a cup_mask, and none could be measured")
+        # Each camera counts by the root of its cases: neither drowned by a large set nor ruled by a few.
+        weights = [datasets.count(name) ** -0.5 for name in datasets]
+        return {"vcdr_interval": round(float(np.quantile(ratios, 0.9, weights=weights, method="inverted_cdf")), 4)}
 
 
 def _vertical_ratio(maps: Tensor) -> Tensor:
@@ -114,6 +157,19 @@ def _resize_cup(known: KnownDisc, frame: Frame, rng: np.random.Generator) -> tup
     source_x = centre[0] + x * (1 + strength[0] * falloff) * stretch
     source_y = centre[1] + y * (1 + strength[1] * falloff) / stretch
     return source_x.astype(np.float32), source_y.astype(np.float32)
+
+
+def _guess(sample: Sample, finders: tuple[Model, Model]) -> tuple[float, Outlined] | None:
+    """The teacher's doubt and outlines."""
+    picture = read_picture(sample.image)
+    field = find_field(picture)
+    found = outline_disc(*finders, picture, field)
+    if found is None or found.vcdr_margin is None:
+        return None
+    whole = Frame.whole(picture.width, picture.height)
+    labels = np.dstack([found.disc.mask(whole), found.cup.mask(whole)]).astype(np.uint8) * 255
+    known = KnownDisc(picture, field, found.disc.centre, found.disc.diameter)
+    return found.vcdr_margin, Outlined(known, labels, has_cup=True)
 
 
 def _load(sample: Sample) -> Outlined:

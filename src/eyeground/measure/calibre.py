@@ -1,0 +1,56 @@
+"""The central vessel equivalents and the angle of the arcades, from where vessels cross rings around the disc."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from eyeground.core.geometry import Outline
+from eyeground.measure.vessel_graph import Kind, VesselGraph
+
+KNUDTSON_FACTOR = {Kind.ARTERY: 0.88, Kind.VEIN: 0.95}
+LEAST_VESSELS = 3
+RINGS = 11
+ARCADE_RINGS_DD = (1.0, 2.0)
+
+
+def knudtson(widths: Sequence[float] | np.ndarray, kind: Kind) -> float:
+    """The trunk's width from the six widest vessels, pairing widest with narrowest (Knudtson 2003)."""
+    remaining = sorted(widths)[-6:]
+    while len(remaining) > 1:
+        half = len(remaining) // 2
+        merged = [KNUDTSON_FACTOR[kind] * np.hypot(remaining[i], remaining[-1 - i]) for i in range(half)]
+        remaining = sorted(merged + remaining[half:-half])
+    return float(remaining[0])
+
+
+def central_equivalent(graph: VesselGraph, disc: Outline, kind: Kind, zone_dd: tuple[float, float]) -> float | None:
+    """CRAE or CRVE in pixels, averaged over rings.
+
+    On a ring no vessel is counted beside its own branches, and one missed stretch changes little.
+    """
+    of_kind = graph.kinds[graph.vessel_of] == kind
+    rings = [graph.widths_px[ring[of_kind[ring]]] for ring in _ring_crossings(graph, disc, zone_dd)]
+    equivalents = [knudtson(widths, kind) for widths in rings if len(widths) >= LEAST_VESSELS]
+    return float(np.mean(equivalents)) if len(equivalents) > RINGS / 2 else None
+
+
+def arcade_angle(graph: VesselGraph, disc: Outline, temporal: np.ndarray) -> float | None:
+    """Degrees at the disc's centre between the main vessels above and below the `temporal` direction."""
+    angles = []
+    for ring in _ring_crossings(graph, disc, ARCADE_RINGS_DD):
+        x, y = (graph.points[ring] - disc.centre).T
+        bearing = np.degrees(np.arctan2(y * temporal[0] - x * temporal[1], x * temporal[0] + y * temporal[1]))
+        sides = [(way * bearing > 15) & (way * bearing < 105) for way in (1, -1)]
+        if all(side.any() for side in sides):
+            # By the fourth power, as for flow: the trunks decide, without a jump when two are alike.
+            angles.append(sum(np.average(np.abs(bearing[side]), weights=graph.widths_px[ring][side] ** 4) for side in sides))
+    return float(np.median(angles)) if len(angles) > RINGS / 2 else None
+
+
+def _ring_crossings(graph: VesselGraph, disc: Outline, zone_dd: tuple[float, float]) -> Iterator[np.ndarray]:
+    """For each ring, one point of every vessel that crosses it."""
+    distance = np.hypot(*(graph.points - disc.centre).T) / disc.diameter
+    continues = np.diff(graph.vessel_of) == 0
+    for radius in np.linspace(*zone_dd, RINGS):
+        crossing = np.flatnonzero(np.diff(distance > radius) & continues)
+        yield crossing[np.unique(graph.vessel_of[crossing], return_index=True)[1]]

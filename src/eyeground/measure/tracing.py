@@ -1,0 +1,181 @@
+"""From a map of vessel probability to the vessel graph. Lengths here are pixels of that map."""
+
+import math
+from itertools import combinations
+
+import cv2
+import numpy as np
+
+from eyeground.core.geometry import Frame
+from eyeground.measure import curves
+from eyeground.measure.junctions import PIXELS_A_WITNESS, Arms, group_arms, pair_arms, settle_kinds
+from eyeground.measure.skeleton import Branch, find_branches
+from eyeground.measure.vessel_graph import Kind, VesselGraph
+
+POINT_STEP = 2.0
+PROFILE_STEP, PROFILE_REACH = 0.75, 18.0
+LEAST_KIND_ODDS = 0.1
+# The weight of a point whose cross-section runs into another vessel.
+DISTRUSTED = 0.02
+
+
+def trace_vessels(chance: np.ndarray, mask: np.ndarray, artery_logits: np.ndarray, frame: Frame) -> VesselGraph | None:
+    """`chance` and `mask` lie on `frame`; `artery_logits` covers it at any size. None without vessels."""
+    branches = find_branches(mask)
+    if not branches:
+        return None
+    arms = Arms.of(branches)
+    junctions, links = group_arms(branches, arms)
+    evidence = _evidence(branches, artery_logits, mask.shape[1])
+    leaning = np.tanh(evidence / 2).tolist()
+    pairs = [pair_arms(members, arms, leaning) for members in junctions]
+    belief = settle_kinds(evidence, junctions, pairs)
+    onward = {
+        arm: partner
+        for through in pairs
+        for one, other in through
+        if belief[one // 2] * belief[other // 2] >= 0
+        for arm, partner in ((one, other), (other, one))
+    }
+    chains = _chains([index for index in range(len(branches)) if index not in links], onward)
+    if not chains:
+        return None
+
+    entries = np.array([arm for chain in chains for arm in chain])
+    vessel_of_segment = np.repeat(np.arange(len(chains)), [len(chain) for chain in chains])
+    points, widths, segment_of = _centrelines(chance, branches, entries, vessel_of_segment, junctions)
+    odds = np.bincount(vessel_of_segment, belief[entries // 2])
+    kinds = np.select([odds > LEAST_KIND_ODDS, odds < -LEAST_KIND_ODDS], [Kind.ARTERY, Kind.VEIN], Kind.UNDECIDED)
+    forks, crossings = _describe_junctions(junctions, entries, vessel_of_segment, points, widths, segment_of)
+    forks[:, :2] = frame.to_input(forks[:, :2])
+    return VesselGraph(
+        frame.to_input(points).astype(np.float32),
+        (widths * frame.step).astype(np.float32),
+        segment_of.astype(np.int32),
+        vessel_of_segment[segment_of].astype(np.int32),
+        kinds.astype(np.uint8),
+        forks,
+        frame.to_input(crossings),
+    )
+
+
+def _evidence(branches: list[Branch], artery_logits: np.ndarray, mask_width: int) -> np.ndarray:
+    x, y = (np.concatenate([branch.pixels for branch in branches]) * artery_logits.shape[1] / mask_width).astype(int).T
+    owner = np.repeat(np.arange(len(branches)), [len(branch.pixels) for branch in branches])
+    return np.bincount(owner, np.clip(artery_logits[y, x], -4, 4)) / PIXELS_A_WITNESS
+
+
+def _chains(branches: list[int], onward: dict[int, int]) -> list[list[int]]:
+    """Vessels as the arms through which their branches are entered. Rings, which have no tip, come last."""
+    tips = [arm for index in branches for arm in (2 * index, 2 * index + 1) if arm not in onward]
+    left, chains = set(branches), []
+    for start in tips + [2 * index for index in branches]:
+        chain, arm = [], start
+        while arm // 2 in left:
+            left.remove(arm // 2)
+            chain.append(arm)
+            arm = onward.get(arm ^ 1, arm)
+        if chain:
+            chains.append(chain)
+    return chains
+
+
+def _centrelines(
+    chance: np.ndarray, branches: list[Branch], entries: np.ndarray, vessel_of_segment: np.ndarray, junctions: list[list[int]]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Smooth, evenly spaced points midway between the vessel's edges, their widths, and their segments."""
+    crowded = {arm for members in junctions if len(members) > 2 for arm in members}
+    pieces, clearances = [], []
+    for arm in entries.tolist():
+        branch, way = branches[arm // 2], -1 if arm % 2 else 1
+        pieces.append(branch.pixels[::way])
+        radii = branch.radii[::way]
+        clearances.append([1.5 * radii[0] + 1 if arm in crowded else 0, 1.5 * radii[-1] + 1 if arm ^ 1 in crowded else 0])
+    lengths = np.array([len(piece) for piece in pieces])
+    segment = np.repeat(np.arange(len(pieces)), lengths)
+    position = np.arange(len(segment)) - (np.cumsum(lengths) - lengths)[segment]
+    before, after = np.array(clearances)[segment].T
+    is_clear = (position >= before) & (lengths[segment] - 1 - position >= after)
+
+    pixels = np.concatenate(pieces)
+    indices = curves.even_steps(pixels, vessel_of_segment[segment], POINT_STEP)
+    nearest = indices.round().astype(int)
+    segment, is_clear = segment[nearest], is_clear[nearest]
+    vessel = vessel_of_segment[segment]
+    rough = curves.local_fit(curves.interpolate(pixels, indices), vessel, 3.0, np.where(is_clear, 1, 0.2))
+    normals = rough.slope[:, ::-1] * (1, -1) / np.maximum(np.linalg.norm(rough.slope, axis=1), 1e-6)[:, None]
+    offsets, widths, is_whole = _cross_sections(chance, rough.points, normals)
+
+    trust = np.where(is_clear & is_whole, 1, DISTRUSTED)
+    typical = np.exp(curves.local_mean(np.log(widths), vessel, 8.0, trust))
+    trust = np.where(widths > 1.3 * typical + 0.5, DISTRUSTED, trust)
+    centres = rough.points + normals * np.where(trust == 1, offsets, 0)[:, None]
+    return curves.local_fit(centres, vessel, 2.5, trust).points, curves.local_mean(widths, vessel, 3.0, trust**2), segment
+
+
+def _cross_sections(chance: np.ndarray, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where the profile across the vessel falls to half its peak: the middle, the width, and whether it does."""
+    steps = np.arange(0, PROFILE_REACH, PROFILE_STEP, dtype=np.float32)
+    edges, is_whole = [], np.ones(len(points), bool)
+    sides = [_sample(chance, points, way * normals, steps) for way in (1, -1)]
+    half = np.maximum(sides[0][:, :3].max(axis=1), sides[1][:, :3].max(axis=1))[:, None] / 2
+    every = np.arange(len(points))
+    for profile in sides:
+        outside = np.maximum((profile < half).argmax(axis=1), 1)
+        within, beyond = profile[every, outside - 1], profile[every, outside]
+        is_whole &= (within >= half[:, 0]) & (beyond < half[:, 0])
+        share = np.clip((within - half[:, 0]) / np.maximum(within - beyond, 1e-6), 0, 1)
+        edges.append(PROFILE_STEP * (outside - 1 + share))
+    return (edges[0] - edges[1]) / 2, np.maximum(edges[0] + edges[1], 1.0), is_whole
+
+
+def _sample(chance: np.ndarray, points: np.ndarray, directions: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    x, y = (points.T.astype(np.float32)[..., None] + directions.T.astype(np.float32)[..., None] * steps)
+    # OpenCV remaps at most 32,767 rows at once.
+    blocks = range(0, len(points), 30_000)
+    return np.concatenate([cv2.remap(chance, x[at : at + 30_000], y[at : at + 30_000], cv2.INTER_LINEAR) for at in blocks])
+
+
+def _describe_junctions(
+    junctions: list[list[int]],
+    entries: np.ndarray,
+    vessel_of_segment: np.ndarray,
+    points: np.ndarray,
+    widths: np.ndarray,
+    segment_of: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    starts = np.searchsorted(segment_of, np.arange(len(entries) + 1)).clip(max=len(points)).tolist()
+    #: For each arm: its vessel, the index of its first point, the way along, and how many points follow.
+    runs = {}
+    for segment, arm in enumerate(entries.tolist()):
+        first, count = min(starts[segment], len(points) - 1), max(starts[segment + 1] - starts[segment] - 1, 0)
+        vessel = int(vessel_of_segment[segment])
+        runs[arm], runs[arm ^ 1] = (vessel, first, 1, count), (vessel, first + count, -1, count)
+    forks, crossings = [], []
+    for members in junctions:
+        vessels, firsts, _, _ = zip(*(runs[arm] for arm in members), strict=True)
+        x, y = points[list(firsts)].mean(axis=0).tolist()
+        if len(members) > 3:
+            crossings.append((x, y))
+        elif len(members) == 3:
+            by_arms = sorted(vessels, key=vessels.count)
+            width = float(widths[list(firsts)].max())
+            headings = [_heading(points, *runs[arm][1:], width) for arm in members]
+            forks.append((x, y, by_arms[-1], by_arms[0], _narrowest_angle(headings)))
+    return np.array(forks).reshape(-1, 5), np.array(crossings).reshape(-1, 2)
+
+
+def _heading(points: np.ndarray, first: int, way: int, count: int, width: float) -> float:
+    """An arm's direction, taken beyond the stretch where the vessels are still merged."""
+    near = round((1.2 * width + 4) / POINT_STEP)
+    far = min(near + round((2 * width + 10) / POINT_STEP), count)
+    if far - near < 3:
+        return math.nan
+    x, y = (points[first + way * far] - points[first + way * near]).tolist()
+    return math.degrees(math.atan2(y, x))
+
+
+def _narrowest_angle(headings: list[float]) -> float:
+    if any(math.isnan(heading) for heading in headings):
+        return math.nan
+    return min(abs((one - other + 180) % 360 - 180) for one, other in combinations(headings, 2))

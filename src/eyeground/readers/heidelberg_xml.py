@@ -1,0 +1,47 @@
+"""The list of pictures in a Heidelberg XML export."""
+
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from xml.etree import ElementTree
+
+from eyeground.core.errors import UnreadableFile
+
+
+@dataclass(frozen=True)
+class Export:
+    #: In their order on the retina.
+    scans: tuple[Path, ...]
+    #: The fundus pictures that show where the scans lie.
+    localisers: tuple[Path, ...]
+    laterality: str
+    is_circle: bool
+    series: int
+
+
+def read_export(path: Path) -> Export:
+    try:
+        root = ElementTree.parse(path).getroot()
+    except (ElementTree.ParseError, OSError) as error:
+        raise UnreadableFile("the XML export is damaged or cut short") from error
+    series = [each for each in root.iter("Series") if any(map(_is_scan, each.findall("Image")))]
+    images = [image for each in series for image in each.findall("Image")]
+    scans = [image for image in images if _is_scan(image)]
+    # The export names its files by where they were written on the scanner's own computer.
+    beside = {entry.name.casefold(): entry for entry in path.parent.iterdir()}
+
+    def file(image: ElementTree.Element) -> Path:
+        name = PureWindowsPath(image.findtext("ImageData/ExamURL", "")).name
+        return beside.get(name.casefold(), path.parent / (name or "unnamed"))
+
+    return Export(
+        tuple(map(file, scans)),
+        tuple(file(image) for image in images if not _is_scan(image)),
+        scans[0].findtext("Laterality", "") if scans else "",
+        any(each.findtext("Type", "").startswith("Circ") for each in series)
+        or any(image.find("OphthalmicAcquisitionContext/Center") is not None for image in scans),
+        len(series),
+    )
+
+
+def _is_scan(image: ElementTree.Element) -> bool:
+    return image.findtext("ImageType/Type") == "OCT"

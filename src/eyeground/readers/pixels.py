@@ -1,0 +1,56 @@
+"""Any depth and channel count to 8-bit RGB or grey."""
+
+import cv2
+import numpy as np
+
+from eyeground.core.errors import UnreadableFile
+from eyeground.core.images import Picture
+from eyeground.readers.limits import check_size
+
+# No model works on a finer grid than this across the picture's shorter side.
+WORKING_SIDE = 1000
+BIT_DEPTHS = (8, 10, 12, 14, 16)
+
+
+def reduction(width: int, height: int) -> int:
+    """By how much a picture can be reduced without loss to the models."""
+    return max(factor for factor in (1, 2, 4, 8) if factor == 1 or min(width, height) >= factor * WORKING_SIDE)
+
+
+def to_8_bits(values: np.ndarray, peak: float | None = None) -> np.ndarray:
+    """Files seldom say how many of their 16 bits the camera used, so the brightest value decides."""
+    if values.dtype == np.uint8:
+        return values
+    if values.dtype.kind == "f":
+        values = np.nan_to_num(values, posinf=0)
+    peak = float(values.max()) if peak is None else peak
+    depths = (1, *BIT_DEPTHS) if values.dtype.kind in "fb" else BIT_DEPTHS
+    white = next((2**bits - 1 for bits in depths if peak < 2**bits), peak)
+    levels = values if values.dtype == np.uint16 else np.maximum(values, 0).astype(np.float32)
+    return cv2.convertScaleAbs(levels.reshape(len(values), -1), alpha=255 / white).reshape(values.shape)
+
+
+def to_rgb(values: np.ndarray) -> np.ndarray:
+    """Grey, RGB or either with alpha, at any depth. What is transparent is black, like a camera's surround."""
+    values = np.atleast_3d(values)
+    has_alpha = values.shape[2] in (2, 4)
+    colours = to_8_bits(values[..., :-1] if has_alpha else values)
+    if has_alpha:
+        opacity = np.repeat(to_8_bits(values[..., -1:]), colours.shape[2], axis=2)
+        colours = np.atleast_3d(cv2.multiply(np.ascontiguousarray(colours), opacity, scale=1 / 255))
+    return np.ascontiguousarray(colours) if colours.shape[2] == 3 else cv2.cvtColor(colours, cv2.COLOR_GRAY2RGB)
+
+
+def to_grey(rgb: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+
+
+def picture_from_array(values: np.ndarray, *, full_size: bool = False) -> Picture:
+    is_picture = values.ndim == 2 or (values.ndim == 3 and values.shape[2] <= 4)
+    if not is_picture or not values.size or values.dtype.kind not in "buif":
+        raise UnreadableFile(f"an array of {values.dtype} in the shape {values.shape} is not a picture")
+    height, width = values.shape[:2]
+    check_size(width, height)
+    if not full_size and values.dtype in (np.uint8, np.uint16) and (factor := reduction(width, height)) > 1:
+        values = cv2.resize(values, (-(-width // factor), -(-height // factor)), interpolation=cv2.INTER_AREA)
+    return Picture(to_rgb(values), width, height)
