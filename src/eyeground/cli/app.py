@@ -1,19 +1,37 @@
 """The `eyeground` command. Commands import what they need when they run, so `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+from eyeground.cli.analyze import analyze
+from eyeground.cli.evaluate import evaluate
+from eyeground.cli.models import models
+from eyeground.cli.review import review
 from eyeground.cli.train import train
-from eyeground.core.errors import EyegroundError
+from eyeground.core.errors import EyegroundError, Stopped
+from eyeground.core.version import __version__
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (train,):
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for command in (analyze, review, evaluate, train, models):
     app.command()(command)
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"eyeground {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def describe() -> None:
+def describe(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     """One trustworthy table from fundus photographs and macular OCT scans. For research use."""
 
 
@@ -22,4 +40,4 @@ def main() -> None:
         app(prog_name="eyeground")
     except EyegroundError as error:
         typer.echo(f"eyeground: {error}", err=True)
-        sys.exit(2)
+        sys.exit(3 if isinstance(error, Stopped) else 2)

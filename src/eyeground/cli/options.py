@@ -1,6 +1,8 @@
 """Arguments that several commands share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +13,29 @@ ModelOption = Annotated[
     list[str] | None,
     typer.Option("--model", metavar="TASK=NAME_OR_FOLDER", help="Another shipped model, or your own."),
 ]
+ManifestsArgument = Annotated[list[Path], typer.Argument(help="Manifests, or folders with a manifest.csv.")]
+TasksOption = Annotated[
+    str | None, typer.Option(help="Some of disc,glaucoma,vessels,oct; by default all that apply.")
+]
+WorkersOption = Annotated[int | None, typer.Option(min=1, help="Processes; by default, one a core.")]
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """A function that takes how much is done and how much there is."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
+        bar = progress.add_task(title, total=None)
+
+        def show(done: int, total: int) -> None:
+            # What an earlier run did must not count as speed.
+            report = progress.reset if progress.tasks[0].total is None else progress.update
+            report(bar, completed=done, total=total)
+
+        yield show
 
 
 def parse_pairs(option: str, pairs: Iterable[str] | None) -> dict[str, str]:

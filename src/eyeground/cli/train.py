@@ -5,16 +5,18 @@ from typing import Annotated
 
 import typer
 
-from eyeground.cli.options import parse_pairs
+from eyeground.cli.options import ManifestsArgument, parse_pairs
 from eyeground.core.errors import MissingExtra, WrongCall
 
 
 def train(
     recipe: Annotated[str, typer.Argument(help="landmarks, disc, glaucoma, vessels, oct or triage.")],
-    manifests: Annotated[list[Path], typer.Argument(help="Manifests, or folders with a manifest.csv.")],
+    manifests: ManifestsArgument,
     out: Annotated[Path, typer.Option(help="The model folder. The same command resumes in it.")],
     minutes: Annotated[float, typer.Option(help="The time budget for training steps.")] = 2.5,
-    start_from: Annotated[str | None, typer.Option(help="A shipped model or model folder to go on from.")] = None,
+    start_from: Annotated[
+        str | None, typer.Option(help="A shipped model or model folder to go on from.")
+    ] = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="An option of the recipe.")
     ] = None,
@@ -41,5 +43,7 @@ def train(
     run = job.Job(recipe, manifests, out, minutes, seed, start_from, chosen, weights, device, threads)
     with Progress() as progress:
         bar = progress.add_task("reading images", total=1)
-        card = job.train(run, lambda done, loss: progress.update(bar, completed=done, description=f"loss {loss:.3f}"))
+        card = job.train(
+            run, lambda done, loss: progress.update(bar, completed=done, description=f"loss {loss:.3f}")
+        )
     typer.echo(f"Trained for {card.training['steps']} steps. Use it with --model {card.task}={out}")

@@ -133,12 +133,17 @@ def _all_columns() -> Iterator[Column]:
     yield Column("oct_diagnosis", "normal, amd, edema or uncertain", "oct", numeric=False)
     yield from section(_OCT, "oct")
     yield Column("um_per_px", "The scale behind the _um columns", "run")
-    yield Column("scale_source", "DICOM, metadata, or 'not given', which leaves the _um columns empty", "run", False)
+    yield Column(
+        "scale_source", "DICOM, metadata, or 'not given', which leaves the _um columns empty", "run", False
+    )
     yield from section(_REVIEW, "review", numeric=False)
     yield from section(_CALIBRE, "vessels")
     for zone, where in (("", "whole field"), ("b", "zone B"), ("c", "zone C")):
         for group, who in zip(VESSEL_GROUPS, ("All vessels", "Arteries", "Veins"), strict=True):
-            named = {vessel_column(group, name, zone): f"{who}, {where}. {text}" for name, text in VESSEL_MEASURES.items()}
+            named = {
+                vessel_column(group, name, zone): f"{who}, {where}. {text}"
+                for name, text in VESSEL_MEASURES.items()
+            }
             yield from section(named, "vessels")
 
 

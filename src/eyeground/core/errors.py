@@ -1,5 +1,7 @@
 """Errors whose messages are written for users."""
 
+CANT_OPEN = "the file can't be opened"
+
 
 class EyegroundError(Exception):
     """Base of every error that Eyeground raises on purpose."""
@@ -7,6 +9,10 @@ class EyegroundError(Exception):
 
 class WrongCall(EyegroundError):
     """The arguments, or a table or model that they name, can't be used. The command exits with 2."""
+
+
+class Stopped(EyegroundError):
+    """Results can't be written, as on a full disk. The command exits with 3, and goes on when run again."""
 
 
 class UnreadableFile(EyegroundError):
@@ -20,7 +26,7 @@ class UnsupportedInput(EyegroundError):
 class MissingExtra(EyegroundError):
     """An optional part of the package is not installed."""
 
+    HINT = "in the Eyeground folder, run pip install"
+
     def __init__(self, extra: str, purpose: str) -> None:
-        super().__init__(
-            f'{purpose} needs the "{extra}" extra: in the Eyeground folder, run pip install ".[{extra}]"'
-        )
+        super().__init__(f'{purpose} needs the "{extra}" extra: {self.HINT} ".[{extra}]"')

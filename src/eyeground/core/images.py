@@ -8,6 +8,15 @@ import numpy as np
 from eyeground.core.geometry import Scale
 
 Eye = Literal["L", "R"]
+EYE_WORDS: dict[Eye, tuple[str, ...]] = {
+    "L": ("l", "os", "le", "left", "left eye"),
+    "R": ("r", "od", "re", "right", "right eye"),
+}
+
+
+def parse_eye(text: str) -> Eye | None:
+    word = text.strip().replace(".", "").casefold()
+    return next((eye for eye, words in EYE_WORDS.items() if word in words), None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,29 @@
 """The one format for labelled data: `manifest.csv`."""
 
-import csv
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from eyeground.core.errors import UnreadableFile, WrongCall
 from eyeground.core.geometry import Point
-from eyeground.readers.pictures import read_mask
+from eyeground.readers.pictures import picture_size, read_mask
+from eyeground.readers.tables import TableRow, read_table
+
+MANIFEST_FILE = "manifest.csv"
+MASK_COLUMN = re.compile(r"(disc|cup|vessel|artery|vein|field)_mask(_2)?")
+NUMBERS = ("disc_x", "disc_y", "fovea_x", "fovea_y", "vcdr", "cataract_score")
+FLAGS = ("glaucoma", "cataract", "edema")
+WORDS = {
+    "split": ("train", "val", "test"),
+    "view": ("whole", "disc"),
+    "quality": ("good", "usable", "reject"),
+    "diagnosis": ("normal", "amd", "edema"),
+}
+SPELLINGS = {"training": "train", "validation": "val", "valid": "val", "testing": "test", "oedema": "edema"}
+YES_OR_NO = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,13 +31,18 @@ class Sample:
     """One row. `labels`, `numbers` and `masks` hold only what is annotated."""
 
     dataset: str
-    row: int
+    #: The manifest and row, for messages.
+    place: str
     image: Path
     patient: str
     split: str
     labels: Mapping[str, str]
     numbers: Mapping[str, float]
     masks: Mapping[str, Path]
+
+    @property
+    def is_oct(self) -> bool:
+        return "diagnosis" in self.labels or "edema" in self.numbers
 
     def mask(self, name: str) -> np.ndarray:
         """The mask in the column `<name>_mask`."""
@@ -35,25 +55,95 @@ class Sample:
         return Point(self.numbers[f"{name}_x"], self.numbers[f"{name}_y"])
 
 
-NUMBERS = ("disc_x", "disc_y", "fovea_x", "fovea_y", "vcdr", "glaucoma", "cataract", "edema", "cataract_score")
-
-
 def read_manifests(paths: Iterable[Path]) -> list[Sample]:
-    samples = []
-    for path in paths:
-        path = path / "manifest.csv" if path.is_dir() else path
-        for number, row in enumerate(csv.DictReader(path.open()), 2):
-            cells = {key: value for key, value in row.items() if value}
-            samples.append(
-                Sample(
-                    path.parent.name,
-                    number,
-                    path.parent / cells["image"],
-                    cells["patient"],
-                    cells["split"],
-                    cells,
-                    {key: float(cells[key]) for key in NUMBERS if key in cells},
-                    {k.replace("_mask", ""): path.parent / v for k, v in cells.items() if "_mask" in k},
-                )
-            )
+    """The rows of manifests, or of folders that hold one. Each data set is named after its folder."""
+    samples: list[Sample] = []
+    for path in dict.fromkeys((path / MANIFEST_FILE if path.is_dir() else path).absolute() for path in paths):
+        name = path.resolve().parent.name
+        while any(sample.dataset == name for sample in samples):
+            name += "+"
+        rows = [_sample(row, name, path.parent) for row in read_table(path, "image")]
+        if not rows:
+            raise WrongCall(f"{path} has no rows")
+        _check_splits(rows)
+        samples += rows
     return samples
+
+
+def check_files(samples: Iterable[Sample]) -> None:
+    """Refuse the first row whose picture or mask is missing, unreadable or of another size."""
+    for sample in samples:
+        size = _size(sample, sample.image)
+        for path in sample.masks.values():
+            if (found := _size(sample, path)) != size:
+                raise WrongCall(
+                    f"{sample.place}: {path.name} is {found[0]} by {found[1]} pixels, "
+                    f"but its image is {size[0]} by {size[1]}"
+                )
+
+
+def _size(sample: Sample, path: Path) -> tuple[int, int]:
+    try:
+        return picture_size(path)
+    except UnreadableFile as error:
+        raise WrongCall(f"{sample.place}: {path}: {error}") from error
+
+
+def _sample(row: TableRow, dataset: str, folder: Path) -> Sample:
+    for column in ("image", "split"):
+        if not row.value(column):
+            raise row.refuse(f"{column} is empty")
+    labels = {column: _word(row, column) for column in WORDS if row.value(column)}
+    if eye := row.eye():
+        labels["eye"] = eye
+    numbers = {column: number for column in NUMBERS if (number := row.number(column)) is not None}
+    numbers |= {column: _flag(row, column) for column in FLAGS if row.value(column)}
+    masks = {
+        column.replace("_mask", ""): folder / row.path(column)
+        for column in row.cells
+        if MASK_COLUMN.fullmatch(column) and row.value(column)
+    }
+    for name in ("disc", "fovea"):
+        if (f"{name}_x" in numbers) != (f"{name}_y" in numbers):
+            raise row.refuse(f"give both {name}_x and {name}_y, or neither")
+    if "cup" in masks and "disc" not in masks:
+        raise row.refuse("a cup_mask needs its disc_mask")
+    image = row.path("image")
+    return Sample(
+        dataset,
+        row.place,
+        folder / image,
+        row.value("patient") or image,
+        labels["split"],
+        labels,
+        numbers,
+        masks,
+    )
+
+
+def _word(row: TableRow, column: str) -> str:
+    word = row.cells[column].casefold()
+    if (word := SPELLINGS.get(word, word)) not in WORDS[column]:
+        raise row.refuse(f"{column} is {row.cells[column]}; write one of {', '.join(WORDS[column])}")
+    return word
+
+
+def _flag(row: TableRow, column: str) -> float:
+    word = row.cells[column].casefold()
+    flag = YES_OR_NO[word] if word in YES_OR_NO else row.number(column)
+    if flag not in (0, 1):
+        raise row.refuse(f"{column} is {row.cells[column]}; write 0 or 1, or leave it empty")
+    return float(flag)
+
+
+def _check_splits(samples: Sequence[Sample]) -> None:
+    first: dict[str | Path, Sample] = {}
+    for sample in samples:
+        for what, key in (
+            (f"patient {sample.patient}", sample.patient.casefold()),
+            (sample.image.name, sample.image),
+        ):
+            if (other := first.setdefault(key, sample)).split != sample.split:
+                raise WrongCall(
+                    f"{sample.place}: {what} is in {sample.split} here and in {other.split} at {other.place}"
+                )

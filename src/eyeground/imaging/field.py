@@ -79,7 +79,7 @@ def _lit_borders(brightness: np.ndarray, surround: float) -> Iterator[np.ndarray
     if surround > min(0.8 * gap, LIGHTEST_SURROUND):
         return
     for excess in (np.clip(0.12 * gap, 3, 16), 0.22 * gap, 0.36 * gap):
-        lit = (brightness > surround + excess).astype(np.uint8)
+        lit: np.ndarray = (brightness > surround + excess).astype(np.uint8)
         lit = cv2.morphologyEx(lit, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
         contours, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
         largest = max(contours, key=cv2.contourArea, default=None)
@@ -117,7 +117,10 @@ def _fit_rim(border: np.ndarray) -> _Rim | None:
 
 def _is_abrupt(rim: _Rim, brightness: np.ndarray) -> bool:
     """Whether light ends at the circle. Around the disc in a crop it only fades."""
-    rings = [Outline.circle(Point(*rim.centre), rim.radius + offset).points.round().astype(int) for offset in (-5, 4)]
+    rings = [
+        Outline.circle(Point(*rim.centre), rim.radius + offset).points.round().astype(int)
+        for offset in (-5, 4)
+    ]
     seen = ((rings[1] >= 0) & (rings[1] < brightness.shape[::-1]) & (rings[0] >= 0)).all(axis=1)
     seen &= (rings[0] < brightness.shape[::-1]).all(axis=1)
     if not seen.any():
@@ -131,7 +134,9 @@ def _round_field(rim: _Rim, frame: Frame) -> Field:
     low, high = rim.border.min(axis=0), rim.border.max(axis=0)
     straight_run = 0.2 * (high - low).max()
     low = np.where((rim.border <= low + 2).sum(axis=0) > straight_run, low, 0)
-    high = np.where((rim.border >= high - 2).sum(axis=0) > straight_run, high, (frame.width - 1, frame.height - 1))
+    high = np.where(
+        (rim.border >= high - 2).sum(axis=0) > straight_run, high, (frame.width - 1, frame.height - 1)
+    )
     points = np.clip(Outline.circle(Point(*rim.centre), rim.radius).points, low - 0.5, high + 0.5)
     centre = Point(*frame.to_input(rim.centre).tolist())
     return Field(Outline(frame.to_input(points)), centre, 2 * rim.radius * frame.step, has_rim=True)

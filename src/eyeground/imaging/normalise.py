@@ -7,6 +7,11 @@ import numpy as np
 COARSE = 8
 
 
+def plain_levels(pixels: np.ndarray) -> np.ndarray:
+    """The picture as it is, for judging its exposure and colour. Channels come first."""
+    return (np.ascontiguousarray(pixels.transpose(2, 0, 1), dtype=np.float32) - 90) / 60
+
+
 def standardise(pixels: np.ndarray, inside: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
     """Each colour to mean 0 and about unit spread over `reference`, and 0 outside. Channels come first."""
     counted = inside if reference is None else inside & reference
@@ -56,4 +61,6 @@ def _coarse(plane: np.ndarray) -> np.ndarray:
 
 def _local_mean(masked: np.ndarray, coverage: np.ndarray, sigma: float) -> np.ndarray:
     """A blur that ignores what is outside the field, so that the rim leaves no edge."""
-    return cv2.GaussianBlur(_coarse(masked), (0, 0), sigma) / (cv2.GaussianBlur(coverage, (0, 0), sigma) + 1e-4)
+    return cv2.GaussianBlur(_coarse(masked), (0, 0), sigma) / (
+        cv2.GaussianBlur(coverage, (0, 0), sigma) + 1e-4
+    )

@@ -34,7 +34,10 @@ class Retina:
         reduced = cv2.resize(self.scan, tuple(size), interpolation=cv2.INTER_AREA)
         across = (np.arange(width) + 0.5) / width
         x = self.left + across * (self.right - self.left)
-        y = np.polyval(self.middle, 2 * across - 1) + (np.arange(height)[:, None] + 0.5 - height / 2) * steps[1]
+        y = (
+            np.polyval(self.middle, 2 * across - 1)
+            + (np.arange(height)[:, None] + 0.5 - height / 2) * steps[1]
+        )
         maps = [
             (np.broadcast_to(axis, y.shape) * new / old - 0.5).astype(np.float32)
             for axis, new, old in zip((x, y), size, self.scan.shape[::-1], strict=True)
@@ -52,6 +55,11 @@ class Retina:
         columns = np.broadcast_to(across, down.shape) * values.shape[1] - 0.5
         rows = down * values.shape[0] - 0.5
         return cv2.remap(values, columns.astype(np.float32), rows.astype(np.float32), cv2.INTER_LINEAR)
+
+    def blanked(self, width: int, height: int) -> np.ndarray:
+        """The scan at that size, black away from the retina, where exports burn in names and dates."""
+        band = self.unstraighten(np.ones((256, 256), np.uint8), width, height)
+        return cv2.resize(self.scan, (width, height), interpolation=cv2.INTER_AREA) * band
 
     def between(self, start: float, end: float) -> "Retina":
         """The part from `start` to `end`, as shares of the width."""
@@ -91,7 +99,9 @@ def find_retina(scan: np.ndarray) -> Retina | None:
 
     x_step, y_step = scan.shape[1] / SURVEY_SIZE[0], scan.shape[0] / SURVEY_SIZE[1]
     left, right = (first + start) * x_step, (first + end) * x_step
-    detail = cv2.resize(scan[:, round(left) : max(round(right), round(left) + 1)], (256, 256), interpolation=cv2.INTER_AREA)
+    detail = cv2.resize(
+        scan[:, round(left) : max(round(right), round(left) + 1)], (256, 256), interpolation=cv2.INTER_AREA
+    )
     speckle = float(np.abs(np.diff(detail.astype(np.int16), axis=1)).mean()) + 0.5
     height = STRIP_BANDS * (bottom - top) * y_step
     return Retina(scan, left, right, middle * y_step, height, black, 1.15 * white, (white - black) / speckle)

@@ -23,7 +23,9 @@ def knudtson(widths: Sequence[float] | np.ndarray, kind: Kind) -> float:
     return float(remaining[0])
 
 
-def central_equivalent(graph: VesselGraph, disc: Outline, kind: Kind, zone_dd: tuple[float, float]) -> float | None:
+def central_equivalent(
+    graph: VesselGraph, disc: Outline, kind: Kind, zone_dd: tuple[float, float]
+) -> float | None:
     """CRAE or CRVE in pixels, averaged over rings.
 
     On a ring no vessel is counted beside its own branches, and one missed stretch changes little.
@@ -43,7 +45,12 @@ def arcade_angle(graph: VesselGraph, disc: Outline, temporal: np.ndarray) -> flo
         sides = [(way * bearing > 15) & (way * bearing < 105) for way in (1, -1)]
         if all(side.any() for side in sides):
             # By the fourth power, as for flow: the trunks decide, without a jump when two are alike.
-            angles.append(sum(np.average(np.abs(bearing[side]), weights=graph.widths_px[ring][side] ** 4) for side in sides))
+            angles.append(
+                sum(
+                    np.average(np.abs(bearing[side]), weights=graph.widths_px[ring][side] ** 4)
+                    for side in sides
+                )
+            )
     return float(np.median(angles)) if len(angles) > RINGS / 2 else None
 
 

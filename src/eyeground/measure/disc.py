@@ -7,8 +7,11 @@ from eyeground.core.images import Eye
 from eyeground.measure.outlines import DIRECTIONS, reach
 
 
-def measure_disc(disc: Outline, cup: Outline, eye: Eye | None) -> dict[str, float]:
+def measure_disc(disc: Outline, cup: Outline | None, eye: Eye | None) -> dict[str, float]:
     """Ratios, and lengths in pixels. Nasal and temporal need the eye and are left out without it."""
+    size = {"disc_height_px": disc.height, "disc_width_px": disc.width, "disc_diameter_px": disc.diameter}
+    if cup is None:
+        return size
     rim = rim_profile(disc, cup)
     radii = reach(disc, disc.centre)
     diameters = radii + np.roll(radii, len(radii) // 2)
@@ -20,11 +23,12 @@ def measure_disc(disc: Outline, cup: Outline, eye: Eye | None) -> dict[str, floa
         "vcdr": cup.height / disc.height,
         "hcdr": cup.width / disc.width,
         "area_cdr": cup.area / disc.area,
-        "disc_height_px": disc.height,
-        "disc_width_px": disc.width,
-        "disc_diameter_px": disc.diameter,
+        **size,
         "rim_to_disc": float((rim / np.maximum(diameters, 1e-9)).min()),
-    } | {f"rim_{name}_px": float(rim[DIRECTIONS @ axis > np.sqrt(0.5)].mean()) for name, axis in sectors.items()}
+    } | {
+        f"rim_{name}_px": float(rim[DIRECTIONS @ axis > np.sqrt(0.5)].mean())
+        for name, axis in sectors.items()
+    }
 
 
 def rim_profile(disc: Outline, cup: Outline) -> np.ndarray:

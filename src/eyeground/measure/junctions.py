@@ -106,7 +106,9 @@ def pair_arms(members: list[int], arms: Arms, leaning: list[float]) -> list[tupl
     return pairs
 
 
-def settle_kinds(evidence: np.ndarray, junctions: list[list[int]], pairs: list[list[tuple[int, int]]]) -> np.ndarray:
+def settle_kinds(
+    evidence: np.ndarray, junctions: list[list[int]], pairs: list[list[tuple[int, int]]]
+) -> np.ndarray:
     """Each branch's log-odds of being an artery once its neighbours have had their say (belief propagation)."""
     ties = []
     for members, through in zip(junctions, pairs, strict=True):

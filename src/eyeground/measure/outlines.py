@@ -44,6 +44,13 @@ def reach(outline: Outline, origin: Point, directions: np.ndarray = DIRECTIONS) 
     return np.where((along_edge > -1e-9) & (along_edge < 1 + 1e-9) & (distance > 0), distance, 0).max(axis=1)
 
 
+def extent(mask: np.ndarray) -> tuple[Point, float]:
+    """A region's centroid, and the diameter of the circle with its area."""
+    moments = cv2.moments(mask.view(np.uint8), binaryImage=True)
+    area = max(moments["m00"], 1)
+    return Point(moments["m10"] / area, moments["m01"] / area), 2 * float(np.sqrt(area / np.pi))
+
+
 def keep_inside(cup: Outline, disc: Outline) -> Outline:
     """The cup, with whatever crosses the disc's border pulled back to it."""
     offsets = cup.points - disc.centre

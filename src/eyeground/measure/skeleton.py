@@ -38,7 +38,9 @@ def find_branches(mask: np.ndarray) -> list[Branch]:
     along = radii[places[order]]
     return [
         Branch(pixels[start:end], along[start:end], (first, last))
-        for start, end, (first, last) in zip(starts[:-1].tolist(), starts[1:].tolist(), ends.tolist(), strict=True)
+        for start, end, (first, last) in zip(
+            starts[:-1].tolist(), starts[1:].tolist(), ends.tolist(), strict=True
+        )
     ]
 
 
@@ -67,7 +69,11 @@ def _trace(places: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.n
     np.minimum.at(lowest, tip, junction)
     np.maximum.at(highest, tip, junction)
     first, last = order[starts[:-1]], order[starts[1:] - 1]
-    return order, starts, np.column_stack([highest[first], np.where(meets[last] > (first == last), lowest[last], FREE)])
+    return (
+        order,
+        starts,
+        np.column_stack([highest[first], np.where(meets[last] > (first == last), lowest[last], FREE)]),
+    )
 
 
 def _neighbours(places: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -77,7 +83,9 @@ def _neighbours(places: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]
         index = np.minimum(np.searchsorted(places, places + offset), len(places) - 1)
         return places[index] == places + offset, index
 
-    left, right, down, down_left, down_right = (find(offset) for offset in (-1, 1, width, width - 1, width + 1))
+    left, right, down, down_left, down_right = (
+        find(offset) for offset in (-1, 1, width, width - 1, width + 1)
+    )
     links = [
         right,
         down,

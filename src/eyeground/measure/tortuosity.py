@@ -26,7 +26,9 @@ def curvature_along(points: np.ndarray, owner: np.ndarray) -> np.ndarray:
     return curves.local_fit(points, owner, CURVATURE_SIGMA).curvature
 
 
-def measure_tortuosity(points: np.ndarray, owner: np.ndarray, curvature: np.ndarray, least_length: float = 0) -> Tortuosity | None:
+def measure_tortuosity(
+    points: np.ndarray, owner: np.ndarray, curvature: np.ndarray, least_length: float = 0
+) -> Tortuosity | None:
     """Over the curves of at least `least_length`; None if there is none."""
     steps = curves.step_lengths(points, owner)
     first, last = _runs(np.diff(owner, prepend=-1) != 0)

@@ -19,7 +19,9 @@ LEAST_KIND_ODDS = 0.1
 DISTRUSTED = 0.02
 
 
-def trace_vessels(chance: np.ndarray, mask: np.ndarray, artery_logits: np.ndarray, frame: Frame) -> VesselGraph | None:
+def trace_vessels(
+    chance: np.ndarray, mask: np.ndarray, artery_logits: np.ndarray, frame: Frame
+) -> VesselGraph | None:
     """`chance` and `mask` lie on `frame`; `artery_logits` covers it at any size. None without vessels."""
     branches = find_branches(mask)
     if not branches:
@@ -45,7 +47,9 @@ def trace_vessels(chance: np.ndarray, mask: np.ndarray, artery_logits: np.ndarra
     vessel_of_segment = np.repeat(np.arange(len(chains)), [len(chain) for chain in chains])
     points, widths, segment_of = _centrelines(chance, branches, entries, vessel_of_segment, junctions)
     odds = np.bincount(vessel_of_segment, belief[entries // 2])
-    kinds = np.select([odds > LEAST_KIND_ODDS, odds < -LEAST_KIND_ODDS], [Kind.ARTERY, Kind.VEIN], Kind.UNDECIDED)
+    kinds = np.select(
+        [odds > LEAST_KIND_ODDS, odds < -LEAST_KIND_ODDS], [Kind.ARTERY, Kind.VEIN], Kind.UNDECIDED
+    )
     forks, crossings = _describe_junctions(junctions, entries, vessel_of_segment, points, widths, segment_of)
     forks[:, :2] = frame.to_input(forks[:, :2])
     return VesselGraph(
@@ -60,7 +64,11 @@ def trace_vessels(chance: np.ndarray, mask: np.ndarray, artery_logits: np.ndarra
 
 
 def _evidence(branches: list[Branch], artery_logits: np.ndarray, mask_width: int) -> np.ndarray:
-    x, y = (np.concatenate([branch.pixels for branch in branches]) * artery_logits.shape[1] / mask_width).astype(int).T
+    x, y = (
+        (np.concatenate([branch.pixels for branch in branches]) * artery_logits.shape[1] / mask_width)
+        .astype(int)
+        .T
+    )
     owner = np.repeat(np.arange(len(branches)), [len(branch.pixels) for branch in branches])
     return np.bincount(owner, np.clip(artery_logits[y, x], -4, 4)) / PIXELS_A_WITNESS
 
@@ -81,7 +89,11 @@ def _chains(branches: list[int], onward: dict[int, int]) -> list[list[int]]:
 
 
 def _centrelines(
-    chance: np.ndarray, branches: list[Branch], entries: np.ndarray, vessel_of_segment: np.ndarray, junctions: list[list[int]]
+    chance: np.ndarray,
+    branches: list[Branch],
+    entries: np.ndarray,
+    vessel_of_segment: np.ndarray,
+    junctions: list[list[int]],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Smooth, evenly spaced points midway between the vessel's edges, their widths, and their segments."""
     crowded = {arm for members in junctions if len(members) > 2 for arm in members}
@@ -90,7 +102,9 @@ def _centrelines(
         branch, way = branches[arm // 2], -1 if arm % 2 else 1
         pieces.append(branch.pixels[::way])
         radii = branch.radii[::way]
-        clearances.append([1.5 * radii[0] + 1 if arm in crowded else 0, 1.5 * radii[-1] + 1 if arm ^ 1 in crowded else 0])
+        clearances.append(
+            [1.5 * radii[0] + 1 if arm in crowded else 0, 1.5 * radii[-1] + 1 if arm ^ 1 in crowded else 0]
+        )
     lengths = np.array([len(piece) for piece in pieces])
     segment = np.repeat(np.arange(len(pieces)), lengths)
     position = np.arange(len(segment)) - (np.cumsum(lengths) - lengths)[segment]
@@ -110,10 +124,16 @@ def _centrelines(
     typical = np.exp(curves.local_mean(np.log(widths), vessel, 8.0, trust))
     trust = np.where(widths > 1.3 * typical + 0.5, DISTRUSTED, trust)
     centres = rough.points + normals * np.where(trust == 1, offsets, 0)[:, None]
-    return curves.local_fit(centres, vessel, 2.5, trust).points, curves.local_mean(widths, vessel, 3.0, trust**2), segment
+    return (
+        curves.local_fit(centres, vessel, 2.5, trust).points,
+        curves.local_mean(widths, vessel, 3.0, trust**2),
+        segment,
+    )
 
 
-def _cross_sections(chance: np.ndarray, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _cross_sections(
+    chance: np.ndarray, points: np.ndarray, normals: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where the profile across the vessel falls to half its peak: the middle, the width, and whether it does."""
     steps = np.arange(0, PROFILE_REACH, PROFILE_STEP, dtype=np.float32)
     edges, is_whole = [], np.ones(len(points), bool)
@@ -130,10 +150,12 @@ def _cross_sections(chance: np.ndarray, points: np.ndarray, normals: np.ndarray)
 
 
 def _sample(chance: np.ndarray, points: np.ndarray, directions: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    x, y = (points.T.astype(np.float32)[..., None] + directions.T.astype(np.float32)[..., None] * steps)
+    x, y = points.T.astype(np.float32)[..., None] + directions.T.astype(np.float32)[..., None] * steps
     # OpenCV remaps at most 32,767 rows at once.
     blocks = range(0, len(points), 30_000)
-    return np.concatenate([cv2.remap(chance, x[at : at + 30_000], y[at : at + 30_000], cv2.INTER_LINEAR) for at in blocks])
+    return np.concatenate(
+        [cv2.remap(chance, x[at : at + 30_000], y[at : at + 30_000], cv2.INTER_LINEAR) for at in blocks]
+    )
 
 
 def _describe_junctions(
@@ -148,7 +170,10 @@ def _describe_junctions(
     #: For each arm: its vessel, the index of its first point, the way along, and how many points follow.
     runs = {}
     for segment, arm in enumerate(entries.tolist()):
-        first, count = min(starts[segment], len(points) - 1), max(starts[segment + 1] - starts[segment] - 1, 0)
+        first, count = (
+            min(starts[segment], len(points) - 1),
+            max(starts[segment + 1] - starts[segment] - 1, 0),
+        )
         vessel = int(vessel_of_segment[segment])
         runs[arm], runs[arm ^ 1] = (vessel, first, 1, count), (vessel, first + count, -1, count)
     forks, crossings = [], []

@@ -58,7 +58,9 @@ class VesselGraph:
     @property
     def segments(self) -> list[Segment]:
         starts = np.flatnonzero(np.diff(self.segment_of, prepend=-1))
-        pieces = zip(starts, np.split(self.points, starts[1:]), np.split(self.widths_px, starts[1:]), strict=False)
+        pieces = zip(
+            starts, np.split(self.points, starts[1:]), np.split(self.widths_px, starts[1:]), strict=False
+        )
         return [
             Segment(int(self.vessel_of[start]), Kind(self.kinds[self.vessel_of[start]]), points, widths)
             for start, points, widths in pieces

@@ -27,7 +27,9 @@ class VesselMap:
     graph: VesselGraph
 
     @classmethod
-    def trace(cls, chance: np.ndarray, artery_logits: np.ndarray, frame: Frame, threshold: float = 0.5) -> "VesselMap | None":
+    def trace(
+        cls, chance: np.ndarray, artery_logits: np.ndarray, frame: Frame, threshold: float = 0.5
+    ) -> "VesselMap | None":
         """From the probability of a vessel on `frame`. None without vessels."""
         levels = cv2.convertScaleAbs(chance, alpha=255)
         shades = np.interp(np.arange(256), [0, 255 * threshold, 255], [0, 127.9, 255]).astype(np.uint8)
@@ -61,13 +63,17 @@ class VesselMap:
         kinds = graph.kinds[graph.vessel_of[first]]
         continues = np.append(np.diff(graph.vessel_of[first]) == 0, False)
         strokes: dict[tuple[int, int], list[np.ndarray]] = {}
-        for start, last, kind, width in zip(first, first + counts - 1 + continues, kinds.tolist(), widths.tolist(), strict=True):
+        for start, last, kind, width in zip(
+            first, first + counts - 1 + continues, kinds.tolist(), widths.tolist(), strict=True
+        ):
             strokes.setdefault((kind, width), []).append(points[[*range(start, last, 3), last]])
 
         def draw(canvas: np.ndarray, kind: Kind, margin: int) -> np.ndarray:
             for (stroke_kind, width), lines in strokes.items():
                 if stroke_kind == kind:
-                    cv2.polylines(canvas, lines, False, (int(kind),), max(width + margin, 1), shift=DRAWING_SHIFT)
+                    cv2.polylines(
+                        canvas, lines, False, (int(kind),), max(width + margin, 1), shift=DRAWING_SHIFT
+                    )
             return canvas
 
         wide = np.full(self.strength.shape, Kind.UNDECIDED, np.uint8)

@@ -50,7 +50,7 @@ def fractal_dimension(points: np.ndarray) -> float:
     for size in BOX_SIZES:
         cells = [(points / size + origin).astype(np.intp) for origin in BOX_ORIGINS]
         counts.append(sum(np.count_nonzero(np.bincount(cell[:, 0] * 256 + cell[:, 1])) for cell in cells))
-    return -float(np.polyfit(np.log(BOX_SIZES), np.log(counts), 1)[0])
+    return -float(np.polyfit(np.log(BOX_SIZES), np.log(np.array(counts)), 1)[0])
 
 
 class _Survey:
@@ -90,7 +90,10 @@ class _Survey:
         yield _Zone("", self.field.outline.area, *everywhere)
         if self.disc is None:
             return
-        distances = [self._distance_dd(each) for each in (self.frame.to_input(self.pixels), self.points, self.graph.forks[:, :2])]
+        distances = [
+            self._distance_dd(each)
+            for each in (self.frame.to_input(self.pixels), self.points, self.graph.forks[:, :2])
+        ]
         for name, (inner, outer) in ZONES_DD.items():
             grid = Frame.square(self.disc.centre, 2 * outer * self.disc.diameter, 100)
             radius = np.hypot(*(np.indices((100, 100)) - 49.5)) * outer / 50
@@ -104,7 +107,11 @@ class _Survey:
     def _measure_group(self, zone: _Zone, group: str) -> bool:
         """Whether all of the group's values could be measured."""
         kind = GROUP_KINDS[group]
-        pixels, points, forks = zone.pixels, zone.points, zone.forks & self.forks_off_disc & (self.fork_kinds != Kind.CROSSING)
+        pixels, points, forks = (
+            zone.pixels,
+            zone.points,
+            zone.forks & self.forks_off_disc & (self.fork_kinds != Kind.CROSSING),
+        )
         if kind:
             pixels = pixels & ((self.pixel_kinds == kind) | (self.pixel_kinds == Kind.CROSSING))
             points, forks = points & (self.point_kinds == kind), forks & (self.fork_kinds == kind)
@@ -122,14 +129,18 @@ class _Survey:
         if len(angles):
             found["bifurcation_angle_deg"] = float(np.median(angles))
         winding = self._winding(np.flatnonzero(points & self.off_disc))
-        self.values |= {vessel_column(group, name, zone.name): value for name, value in (found | winding).items()}
+        self.values |= {
+            vessel_column(group, name, zone.name): value for name, value in (found | winding).items()
+        }
         return bool(len(angles) and winding)
 
     def _winding(self, chosen: np.ndarray) -> dict[str, float]:
         if len(chosen) < 2:
             return {}
         breaks = (np.diff(chosen, prepend=-2) > 1) | (np.diff(self.graph.vessel_of[chosen], prepend=-1) != 0)
-        found = measure_tortuosity(self.points[chosen], np.cumsum(breaks), self.curvature[chosen], LEAST_CURVE * self.frame.step)
+        found = measure_tortuosity(
+            self.points[chosen], np.cumsum(breaks), self.curvature[chosen], LEAST_CURVE * self.frame.step
+        )
         if found is None:
             return {}
         winding = {"tortuosity": found.arc_over_chord}
@@ -141,8 +152,15 @@ class _Survey:
     def _measure_calibre(self, zone: str) -> bool:
         assert self.disc
         suffix = "" if zone == "b" else f"_zone_{zone}"
-        crae, crve = (central_equivalent(self.graph, self.disc, kind, ZONES_DD[zone]) for kind in (Kind.ARTERY, Kind.VEIN))
-        found = {f"crae{suffix}_px": crae, f"crve{suffix}_px": crve, f"avr{suffix}": crae and crve and crae / crve}
+        crae, crve = (
+            central_equivalent(self.graph, self.disc, kind, ZONES_DD[zone])
+            for kind in (Kind.ARTERY, Kind.VEIN)
+        )
+        found = {
+            f"crae{suffix}_px": crae,
+            f"crve{suffix}_px": crve,
+            f"avr{suffix}": crae and crve and crae / crve,
+        }
         self.values |= {name: value for name, value in found.items() if value}
         return all(found.values())
 

@@ -1,7 +1,6 @@
 """A model folder, opened."""
 
 import hashlib
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +17,17 @@ class Model:
 
     def __init__(self, name_or_folder: str | Path, gpu: bool = False) -> None:
         name = str(name_or_folder)
-        self.folder = SHIPPED / name if name in shipped_names() else Path(name)
+        self.folder = (
+            SHIPPED / name if isinstance(name_or_folder, str) and name in shipped_names() else Path(name)
+        )
         if not (self.folder / CARD_FILE).is_file():
             raise WrongCall(
                 f"{name} is neither a folder with a {CARD_FILE} nor a shipped model "
                 f"({', '.join(shipped_names())})"
             )
         self.card = Card.read(self.folder)
-        self._gpu = gpu
+        self.gpu = gpu
+        self._session: Any = None
 
     def weights(self) -> bytes:
         """The ONNX file, checked against the card."""
@@ -40,14 +42,14 @@ class Model:
 
     def run(self, images: np.ndarray) -> dict[str, np.ndarray]:
         """The network's named outputs for a batch of prepared images."""
+        self.load()
         names = [output.name for output in self._session.get_outputs()]
         return dict(zip(names, self._session.run(names, {"image": images}), strict=True))
 
-    @cached_property
-    def _session(self) -> Any:
+    def load(self) -> None:
         from eyeground.models.runtime import open_session
 
-        return open_session(self.weights(), self._gpu)
+        self._session = self._session or open_session(self.weights(), self.gpu)
 
 
 def shipped_names() -> list[str]:

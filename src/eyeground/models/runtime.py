@@ -21,7 +21,10 @@ def open_session(weights: bytes, gpu: bool = False) -> Any:
     providers = ["CPUExecutionProvider"]
     if gpu:
         providers.insert(0, gpu_provider())
-    return onnxruntime.InferenceSession(weights, options, providers=providers)
+    try:
+        return onnxruntime.InferenceSession(weights, options, providers=providers)
+    except Exception as error:  # Its errors share no base.
+        raise WrongCall(f"ONNX Runtime can't load the model: {error}") from error
 
 
 def gpu_provider() -> str:

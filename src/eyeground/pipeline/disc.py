@@ -21,16 +21,26 @@ LEAST_SPREAD = 0.05
 @dataclass(frozen=True)
 class DiscFinding:
     disc: Outline
-    cup: Outline
+    #: None from a model that outlines the disc alone.
+    cup: Outline | None
     #: Half the width of the vCDR's 90 % interval; None for outlines that a grader drew.
     vcdr_margin: float | None
+
+    def labels_on(self, target: Frame) -> np.ndarray:
+        """0 background, 1 rim, 2 cup."""
+        labels = self.disc.mask(target).view(np.uint8)
+        if self.cup:
+            labels <<= self.cup.mask(target).view(np.uint8)
+        return labels
 
 
 def segment_disc(
     model: Model, picture: Picture, field: Field, centre: Point, diameter: float, *, quick: bool = False
 ) -> DiscFinding | None:
     """None where no disc with a cup is seen. `quick` takes one look instead of three."""
-    logits, grid = _look(model, picture, field, centre, diameter, mirrored=(False,) if quick else (False, True))
+    logits, grid = _look(
+        model, picture, field, centre, diameter, mirrored=(False,) if quick else (False, True)
+    )
     disc = _outline(logits[:, 0].mean(axis=0), grid)
     if disc and not quick and _is_badly_framed(disc, centre, diameter):
         logits, grid = _look(model, picture, field, disc.centre, disc.diameter, mirrored=(False, True))
@@ -41,14 +51,18 @@ def segment_disc(
 
     # A faint cup is a small one, so the level falls until some of it shows.
     level = min(0.0, float(cup_logits.max()) - DOUBT_LOGITS)
-    cup, loose, tight = (_outline(cup_logits, grid, level + shift) for shift in (0, -DOUBT_LOGITS, DOUBT_LOGITS))
+    cup, loose, tight = (
+        _outline(cup_logits, grid, level + shift) for shift in (0, -DOUBT_LOGITS, DOUBT_LOGITS)
+    )
     if cup is None or loose is None or (cup := keep_inside(cup, disc)).area < 1e-3 * disc.area:
         return None
     spread = LEAST_SPREAD + (loose.height - (tight.height if tight else 0)) / disc.height
     return DiscFinding(disc, cup, spread * model.card.thresholds.get("vcdr_interval", 1.0))
 
 
-def disc_input(model: Model, picture: Picture, field: Field, centre: Point, diameter: float) -> tuple[np.ndarray, Frame]:
+def disc_input(
+    model: Model, picture: Picture, field: Field, centre: Point, diameter: float
+) -> tuple[np.ndarray, Frame]:
     """The crop that a disc or glaucoma model takes, and its frame."""
     span = model.card.preprocessing["disc_diameters"]
     frame = Frame.square(centre, span * diameter, model.card.preprocessing["size"])
@@ -60,7 +74,9 @@ def _look(
 ) -> tuple[np.ndarray, Frame]:
     image, frame = disc_input(model, picture, field, centre, diameter)
     logits = model.run(np.stack([image[..., ::-1] if flip else image for flip in mirrored]))["logits"]
-    upright = np.stack([maps[..., ::-1] if flip else maps for maps, flip in zip(logits, mirrored, strict=True)])
+    upright = np.stack(
+        [maps[..., ::-1] if flip else maps for maps, flip in zip(logits, mirrored, strict=True)]
+    )
     return upright, Frame.square(centre, frame.step * frame.width, logits.shape[-1])
 
 

@@ -31,9 +31,7 @@ class GlaucomaFinding:
         return float(sigmoid(sum(weight * terms[name] for name, weight in self.weights.items())))
 
 
-def judge_disc(
-    model: Model, picture: Picture, field: Field, disc: Outline, refer_above: float | None = None
-) -> GlaucomaFinding:
+def judge_disc(model: Model, picture: Picture, field: Field, disc: Outline) -> GlaucomaFinding:
     image, frame = disc_input(model, picture, field, disc.centre, disc.diameter)
     straight, mirrored = model.run(np.stack([image, image[..., ::-1]]))["evidence"]
     evidence = (straight + mirrored[:, ::-1]) / 2
@@ -41,7 +39,7 @@ def judge_disc(
     return GlaucomaFinding(
         float(evidence.mean()),
         thresholds.get("weights", {"picture": 1.0}),
-        thresholds.get("refer_above", 0.5) if refer_above is None else refer_above,
+        thresholds.get("refer_above", 0.5),
         (255 * np.clip(evidence / max(float(evidence.max()), 4.0), 0, 1)).astype(np.uint8),
         Frame.square(frame.centre, frame.step * frame.width, len(evidence)),
     )

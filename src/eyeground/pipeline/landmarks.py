@@ -53,7 +53,12 @@ def find_landmarks(model: Model, picture: Picture, field: Field) -> Landmarks:
     elif max(right_eye, 1 - right_eye) >= least["eye"]:
         eye = "R" if right_eye > 0.5 else "L"
     return Landmarks(
-        disc if has_disc else None, diameter, fovea if has_fovea else None, eye, disc_confidence, fovea_confidence
+        disc if has_disc else None,
+        diameter,
+        fovea if has_fovea else None,
+        eye,
+        disc_confidence,
+        fovea_confidence,
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eyeground.core.maths import softmax
-from eyeground.imaging.retina import find_retina, strip_input
+from eyeground.imaging.retina import Retina, strip_input
 from eyeground.models.model import Model
 
 DIAGNOSES = ("normal", "amd", "edema")
@@ -33,25 +33,20 @@ class OctFinding:
 
 @dataclass(frozen=True, eq=False)
 class SliceReading:
-    contrast_to_noise: float
     #: Calibrated, over the three diagnoses and "another disease".
     chances: np.ndarray
     head_logits: np.ndarray
     heat: np.ndarray
 
 
-def read_slice(model: Model, scan: np.ndarray) -> SliceReading | None:
-    """None where the scan shows no retina."""
-    retina = find_retina(scan)
-    if retina is None:
-        return None
+def read_slice(model: Model, retina: Retina) -> SliceReading:
     image = strip_input(retina.strip(model.card.preprocessing["width"], model.card.preprocessing["size"]))
     outputs = model.run(image[None])
     logits = outputs["heads"][0]
     chances = joint_chances(logits, model.card.thresholds)
     # Sixteen levels are enough to look at, and keep the stored result small.
     heat = 17 * np.round(15 * retina.unstraighten(outputs["evidence"][0], *HEAT_SIZE)).astype(np.uint8)
-    return SliceReading(retina.contrast_to_noise, chances, logits, heat)
+    return SliceReading(chances, logits, heat)
 
 
 def joint_chances(head_logits: np.ndarray, thresholds: dict) -> np.ndarray:

@@ -14,7 +14,9 @@ from eyeground.measure.vessel_map import VesselMap
 from eyeground.models.model import Model
 
 
-def predict_vessels(model: Model, picture: Picture, field: Field, mirrored: bool) -> tuple[np.ndarray, np.ndarray, Frame]:
+def predict_vessels(
+    model: Model, picture: Picture, field: Field, mirrored: bool
+) -> tuple[np.ndarray, np.ndarray, Frame]:
     """The probability of a vessel, the log-odds of artery against vein, and the frame that they cover."""
     settings = model.card.preprocessing
     frame = replace(vessel_frame(field, settings["field_diameter"]), mirrored=mirrored)

@@ -15,13 +15,15 @@ from eyeground.core.errors import EyegroundError, UnreadableFile, UnsupportedInp
 from eyeground.core.geometry import Scale
 from eyeground.core.images import Eye, OctVolume, Picture, parse_eye
 from eyeground.readers.limits import check_size
-from eyeground.readers.pixels import picture_from_array, to_8_bits, to_grey
+from eyeground.readers.pixels import picture_from_array, volume_from_planes
 
 WIDE_FIELD = (
     uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage,
     uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage,
 )
-NOT_MACULA = re.compile(r"optic (disc|disk|nerve)|peripapillary|\brnfl\b|\bonh\b|circle|circular|cornea|anterior", re.I)
+NOT_MACULA = re.compile(
+    r"optic (disc|disk|nerve)|peripapillary|\brnfl\b|\bonh\b|circle|circular|cornea|anterior", re.I
+)
 
 # pydicom's log quotes the values that it finds fault with, names among them.
 logging.getLogger("pydicom").disabled = True
@@ -34,7 +36,9 @@ def read_dicom(path: Path, *, full_size: bool = False) -> Picture | OctVolume:
     except (EyegroundError, MemoryError):
         raise
     except Exception:  # noqa: BLE001 - its decoders raise all kinds, and their messages may quote tags
-        raise UnreadableFile("the DICOM file is damaged, cut short, or compressed in a way that can't be read") from None
+        raise UnreadableFile(
+            "the DICOM file is damaged, cut short, or compressed in a way that can't be read"
+        ) from None
 
 
 def _read(path: Path, full_size: bool) -> Picture | OctVolume:
@@ -58,9 +62,7 @@ def _read(path: Path, full_size: bool) -> Picture | OctVolume:
     if not is_tomogram:
         picture = picture_from_array(planes[0], full_size=full_size)
         return replace(picture, eye=_eye(header), scale=_scale(header))
-    peak = max(float(plane.max()) for plane in planes)
-    slices = (to_8_bits(plane, peak) for plane in planes)
-    return OctVolume(tuple(scan if scan.ndim == 2 else to_grey(scan) for scan in slices), _eye(header))
+    return volume_from_planes(planes, _eye(header))
 
 
 def _shown(frame: np.ndarray, header: pydicom.Dataset) -> np.ndarray:
@@ -74,14 +76,22 @@ def _shown(frame: np.ndarray, header: pydicom.Dataset) -> np.ndarray:
 
 def _scan_descriptions(header: pydicom.Dataset) -> list[str]:
     codes = [*header.get("AnatomicRegionSequence", []), *header.get("ScanPatternTypeCodeSequence", [])]
-    texts = [header.get("SeriesDescription"), header.get("ProtocolName"), *(code.get("CodeMeaning") for code in codes)]
+    texts = [
+        header.get("SeriesDescription"),
+        header.get("ProtocolName"),
+        *(code.get("CodeMeaning") for code in codes),
+    ]
     return [str(text) for text in texts if text]
 
 
 def _eye(header: pydicom.Dataset) -> Eye | None:
     shared = header.get("SharedFunctionalGroupsSequence", [])
     anatomy = [item for group in shared for item in group.get("FrameAnatomySequence", [])]
-    sides = [header.get("ImageLaterality"), header.get("Laterality"), *(item.get("FrameLaterality") for item in anatomy)]
+    sides = [
+        header.get("ImageLaterality"),
+        header.get("Laterality"),
+        *(item.get("FrameLaterality") for item in anatomy),
+    ]
     return next((eye for side in sides if (eye := parse_eye(str(side)))), None)
 
 

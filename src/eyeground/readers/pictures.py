@@ -12,10 +12,10 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageError
 
-from eyeground.core.errors import UnreadableFile
+from eyeground.core.errors import CANT_OPEN, UnreadableFile
 from eyeground.core.images import OctVolume, Picture
 from eyeground.readers.limits import PICTURE_TOO_LARGE, check_file_size, check_size
-from eyeground.readers.pixels import picture_from_array, reduction, to_8_bits, to_grey
+from eyeground.readers.pixels import picture_from_array, reduction, to_grey, volume_from_planes
 
 # Pillow's other formats include some that start outside programs.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM", "JPEG2000", "GIF")
@@ -23,7 +23,15 @@ DAMAGED = "the file is damaged or cut short"
 # libjpeg reports these as mere warnings, and fills the rest of the picture with grey.
 LOST_JPEG_DATA = re.compile("premature|bad huffman|bad arithmetic|instead of RST", re.IGNORECASE)
 #: For each EXIF orientation: whether to swap the axes, then the step along rows and along columns.
-ORIENTATIONS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
+ORIENTATIONS = {
+    2: (0, 1, -1),
+    3: (0, -1, -1),
+    4: (0, -1, 1),
+    5: (1, 1, 1),
+    6: (1, 1, -1),
+    7: (1, -1, -1),
+    8: (1, -1, 1),
+}
 
 
 def read_picture(path: Path, *, full_size: bool = False) -> Picture:
@@ -57,8 +65,7 @@ def read_pages(path: Path) -> OctVolume | None:
         for number in numbers:
             image.seek(number)
             pages.append(np.asarray(image if image.mode[0] in "IF" else image.convert("L")))
-    peak = max(float(page.max()) for page in pages)
-    return OctVolume(tuple(to_8_bits(page, peak) for page in pages))
+    return volume_from_planes(pages)
 
 
 def read_slice_files(paths: tuple[Path, ...]) -> tuple[np.ndarray, ...]:
@@ -68,7 +75,9 @@ def read_slice_files(paths: tuple[Path, ...]) -> tuple[np.ndarray, ...]:
             check_size(*picture_size(path), slices=len(paths))
             slices.append(to_grey(read_picture(path).pixels))
         except UnreadableFile as error:
-            raise UnreadableFile(f"B-scan {len(slices) + 1} of {len(paths)} ({path.name}): {error}") from error
+            raise UnreadableFile(
+                f"B-scan {len(slices) + 1} of {len(paths)} ({path.name}): {error}"
+            ) from error
     return tuple(slices)
 
 
@@ -103,7 +112,7 @@ def open_picture(path: Path) -> Iterator[ImageFile.ImageFile]:
     except UnidentifiedImageError as error:
         raise UnreadableFile("the file is damaged, or not in a picture format that can be read") from error
     except OSError as error:
-        raise UnreadableFile(f"the file can't be opened: {error.strerror}" if error.errno else DAMAGED) from error
+        raise UnreadableFile(f"{CANT_OPEN}: {error.strerror}" if error.errno else DAMAGED) from error
     except (ValueError, SyntaxError, TypeError, EOFError, cv2.error) as error:
         raise UnreadableFile(DAMAGED) from error
 
@@ -133,7 +142,9 @@ def _decode_deep(path: Path) -> np.ndarray:
     values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if values is None:
         raise UnreadableFile(DAMAGED)
-    return cv2.cvtColor(values, cv2.COLOR_BGRA2RGBA if values.shape[2] == 4 else cv2.COLOR_BGR2RGB, dst=values)
+    return cv2.cvtColor(
+        values, cv2.COLOR_BGRA2RGBA if values.shape[2] == 4 else cv2.COLOR_BGR2RGB, dst=values
+    )
 
 
 def _decode_plain(image: Image.Image, full_size: bool) -> Picture:
@@ -144,7 +155,9 @@ def _decode_plain(image: Image.Image, full_size: bool) -> Picture:
     mode = "RGBA" if image.has_transparency_data else "RGB"
     plain = image if image.mode == mode else image.convert(mode)
     reduced = plain.reduce(1 if full_size else reduction(*image.size))
-    return replace(picture_from_array(np.asarray(reduced), full_size=True), width=image.width, height=image.height)
+    return replace(
+        picture_from_array(np.asarray(reduced), full_size=True), width=image.width, height=image.height
+    )
 
 
 def _upright(picture: Picture, orientation: int) -> Picture:

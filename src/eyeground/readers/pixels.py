@@ -1,20 +1,26 @@
 """Any depth and channel count to 8-bit RGB or grey."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from eyeground.core.errors import UnreadableFile
-from eyeground.core.images import Picture
+from eyeground.core.images import Eye, OctVolume, Picture
 from eyeground.readers.limits import check_size
 
 # No model works on a finer grid than this across the picture's shorter side.
 WORKING_SIDE = 1000
 BIT_DEPTHS = (8, 10, 12, 14, 16)
+# A B-scan may have a colour fundus picture at its side, or coloured lines across it.
+MOSTLY_GREY = 0.6
 
 
 def reduction(width: int, height: int) -> int:
     """By how much a picture can be reduced without loss to the models."""
-    return max(factor for factor in (1, 2, 4, 8) if factor == 1 or min(width, height) >= factor * WORKING_SIDE)
+    return max(
+        factor for factor in (1, 2, 4, 8) if factor == 1 or min(width, height) >= factor * WORKING_SIDE
+    )
 
 
 def to_8_bits(values: np.ndarray, peak: float | None = None) -> np.ndarray:
@@ -38,11 +44,36 @@ def to_rgb(values: np.ndarray) -> np.ndarray:
     if has_alpha:
         opacity = np.repeat(to_8_bits(values[..., -1:]), colours.shape[2], axis=2)
         colours = np.atleast_3d(cv2.multiply(np.ascontiguousarray(colours), opacity, scale=1 / 255))
-    return np.ascontiguousarray(colours) if colours.shape[2] == 3 else cv2.cvtColor(colours, cv2.COLOR_GRAY2RGB)
+    return (
+        np.ascontiguousarray(colours) if colours.shape[2] == 3 else cv2.cvtColor(colours, cv2.COLOR_GRAY2RGB)
+    )
 
 
 def to_grey(rgb: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+
+
+def coloured_share(rgb: np.ndarray, least_chroma: int = 12) -> float:
+    """The share of the lit pixels that are not grey."""
+    step = max(max(rgb.shape) // 96, 1)
+    red, green, blue = rgb[::step, ::step].transpose(2, 0, 1)
+    high, low = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
+    return int((high - low >= least_chroma).sum()) / max(int((high >= 12).sum()), 1)
+
+
+def decode_array(values: np.ndarray) -> Picture | OctVolume:
+    """A picture, or a volume if the last of three axes is too long for colours."""
+    if values.ndim != 3 or values.shape[2] <= 4 or not values.size or values.dtype.kind not in "buif":
+        return picture_from_array(values)
+    check_size(*values.shape[::-1])
+    return volume_from_planes(list(values))
+
+
+def volume_from_planes(planes: Sequence[np.ndarray], eye: Eye | None = None) -> OctVolume:
+    """All slices get one grey scale."""
+    peak = max(float(np.nanmax(plane)) for plane in planes)
+    slices = (to_8_bits(plane, peak) for plane in planes)
+    return OctVolume(tuple(scan if scan.ndim == 2 else to_grey(scan) for scan in slices), eye)
 
 
 def picture_from_array(values: np.ndarray, *, full_size: bool = False) -> Picture:

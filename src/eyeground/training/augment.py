@@ -10,7 +10,9 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], cells: int) -> np.ndarray:
     """Noise of about unit spread that varies over `cells` cells a side."""
-    return cv2.resize(rng.standard_normal((cells, cells), np.float32), shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(
+        rng.standard_normal((cells, cells), np.float32), shape[1::-1], interpolation=cv2.INTER_CUBIC
+    )
 
 
 def to_bytes(values: np.ndarray) -> np.ndarray:
@@ -53,7 +55,9 @@ def vary_optics(pixels: np.ndarray, rng: np.random.Generator, worst_reduction: f
 
 def compress(pixels: np.ndarray, quality: int) -> np.ndarray:
     """The picture after a round trip through JPEG."""
-    _, encoded = cv2.imencode(".jpg", pixels[..., ::-1] if pixels.ndim == 3 else pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    _, encoded = cv2.imencode(
+        ".jpg", pixels[..., ::-1] if pixels.ndim == 3 else pixels, [cv2.IMWRITE_JPEG_QUALITY, quality]
+    )
     decoded = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB if pixels.ndim == 3 else cv2.IMREAD_GRAYSCALE)
     return np.asarray(decoded)
 

@@ -30,16 +30,22 @@ def beside_the_fovea(retina: Retina, rng: np.random.Generator, width: int, heigh
 def vary_scanner(strip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Another grey scale, fall-off with depth, focus, speckle, shadowing and crop."""
     height, width = strip.shape
-    values = (strip.astype(np.float32) / 200) ** log_uniform(rng, 0.55, 1.6)
+    values: np.ndarray = (strip.astype(np.float32) / 200) ** log_uniform(rng, 0.55, 1.6)
     depth = np.linspace(-1, 1, height, dtype=np.float32)[:, None]
-    values *= np.exp(rng.normal(0, 0.1) + rng.normal(0.05, 0.3) * depth + rng.uniform(0, 0.15) * smooth_noise(rng, strip.shape, 3))
+    values *= np.exp(
+        rng.normal(0, 0.1)
+        + rng.normal(0.05, 0.3) * depth
+        + rng.uniform(0, 0.15) * smooth_noise(rng, strip.shape, 3)
+    )
     if rng.random() < 0.4:
         # A longer wavelength shows the choroid as bright, coarse texture.
         choroid = np.clip((depth - rng.uniform(0.45, 0.6)) * 10, 0, 1) * np.minimum(values * 4, 1)
         values += rng.uniform(0.1, 0.4) * choroid * (1 + 0.6 * smooth_noise(rng, strip.shape, 32))
     if rng.random() < 0.3:
         for column in rng.integers(0, width, rng.integers(1, 8)):
-            values[round(height * rng.uniform(0.3, 0.4)) :, column : column + rng.integers(1, 4)] *= rng.uniform(0.5, 0.85)
+            values[round(height * rng.uniform(0.3, 0.4)) :, column : column + rng.integers(1, 4)] *= (
+                rng.uniform(0.5, 0.85)
+            )
     if rng.random() < 0.45:
         values = cv2.GaussianBlur(values, (0, 0), rng.uniform(0.3, 1.5), sigmaY=rng.uniform(0.3, 1.2))
     if rng.random() < 0.6:
@@ -67,8 +73,15 @@ def draw_other_disease(strip: np.ndarray, rng: np.random.Generator) -> np.ndarra
     from_centre = np.abs(columns - centre) / width
     kind = rng.choice(["hole", "lamellar", "serous"], p=[0.5, 0.15, 0.35])
     if kind == "serous":
-        lift = height * rng.uniform(0.05, 0.25) * np.clip(1 - (from_centre / rng.uniform(0.08, 0.3)) ** 2, 0, 1) ** 1.3
-        source, fluid = np.minimum(above_floor, np.maximum(above_floor - lift, 0)), (above_floor < lift) & (above_floor > 0)
+        lift = (
+            height
+            * rng.uniform(0.05, 0.25)
+            * np.clip(1 - (from_centre / rng.uniform(0.08, 0.3)) ** 2, 0, 1) ** 1.3
+        )
+        source, fluid = (
+            np.minimum(above_floor, np.maximum(above_floor - lift, 0)),
+            (above_floor < lift) & (above_floor > 0),
+        )
     else:
         radius = rng.uniform(0.02, 0.08)
         source = above_floor / (1 + rng.uniform(0.1, 0.7) * np.exp(-((from_centre / (2.5 * radius)) ** 2)))

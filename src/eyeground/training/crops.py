@@ -32,20 +32,15 @@ class KnownDisc:
         return across & down[:, None]
 
 
-def extent(mask: np.ndarray) -> tuple[Point, float]:
-    """A region's centroid, and the diameter of the circle with its area."""
-    moments = cv2.moments(mask.view(np.uint8), binaryImage=True)
-    area = max(moments["m00"], 1)
-    return Point(moments["m10"] / area, moments["m01"] / area), 2 * float(np.sqrt(area / np.pi))
-
-
 def add_atrophy(pixels: np.ndarray, disc: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A pale or pigmented crescent beside the disc, which is what most often gets taken for disc."""
     size = len(disc)
     shift = np.column_stack([np.eye(2), rng.normal(0, 0.07, 2) * size])
     grown = cv2.GaussianBlur(cv2.warpAffine(disc, shift, (size, size)), (0, 0), 0.03 * size)
     ragged = grown + 0.1 * augment.smooth_noise(rng, disc.shape, 10)
-    crescent = np.clip((ragged - rng.uniform(0.25, 0.5)) * 6, 0, 1) * (1 - cv2.GaussianBlur(disc, (0, 0), 1.5))
+    crescent = np.clip((ragged - rng.uniform(0.25, 0.5)) * 6, 0, 1) * (
+        1 - cv2.GaussianBlur(disc, (0, 0), 1.5)
+    )
     mottled = crescent * (1 + 0.35 * augment.smooth_noise(rng, disc.shape, 20))
     tint = np.array([0.15, 0.35, 0.4] if rng.random() < 0.75 else [-0.25, -0.2, -0.1]) * rng.uniform(0.4, 1.3)
     return augment.to_bytes(pixels * (1 + mottled[..., None] * tint.astype(np.float32)))

@@ -26,7 +26,7 @@ LEAST_HALVED_AXES = 2
 
 def export_onnx(network: nn.Module, recipe: Recipe) -> bytes:
     """The network as ONNX, after a check that both give the same answers."""
-    network = copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    network = copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval()
     with torch.no_grad():
         for weight in network.parameters():
             if weight.ndim >= LEAST_HALVED_AXES:
@@ -81,7 +81,13 @@ def _trace(network: nn.Module, recipe: Recipe, images: torch.Tensor) -> onnx.Mod
     assert program is not None
     graph = program.model_proto
     # The exporter notes source paths of the training machine on every node.
-    for part in (graph.graph, *graph.graph.node, *graph.graph.input, *graph.graph.output, *graph.graph.initializer):
+    for part in (
+        graph.graph,
+        *graph.graph.node,
+        *graph.graph.input,
+        *graph.graph.output,
+        *graph.graph.initializer,
+    ):
         part.ClearField("metadata_props")
     graph.graph.ClearField("value_info")
     return graph
@@ -90,5 +96,9 @@ def _trace(network: nn.Module, recipe: Recipe, images: torch.Tensor) -> onnx.Mod
 def _halve(graph: onnx.ModelProto, names: set[str]) -> None:
     for tensor in graph.graph.initializer:
         if (name := tensor.name) in names:
-            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), name + HALF_SUFFIX))
-            graph.graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+            tensor.CopyFrom(
+                numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), name + HALF_SUFFIX)
+            )
+            graph.graph.node.insert(
+                0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            )

@@ -15,7 +15,7 @@ import torch
 from eyeground.core.errors import WrongCall
 from eyeground.core.version import __version__
 from eyeground.datasets.credits import describe_data
-from eyeground.datasets.manifest import read_manifests
+from eyeground.datasets.manifest import check_files, read_manifests
 from eyeground.models.card import WEIGHTS_FILE, Card
 from eyeground.models.model import Model
 from eyeground.training.checkpoint import read_state
@@ -51,10 +51,16 @@ class Job:
     def command(self) -> str:
         """The command that repeats this run, with `$DATA` for the folder that holds the data sets."""
         manifests = [path.resolve() for path in self.manifests]
-        data = Path(os.path.commonpath([(path if path.is_dir() else path.parent).parent for path in manifests]))
+        data = Path(
+            os.path.commonpath([(path if path.is_dir() else path.parent).parent for path in manifests])
+        )
         words = ["eyeground", "train", self.recipe]
         words += [f"$DATA/{shlex.quote(path.relative_to(data).as_posix())}" for path in manifests]
-        options = [("--out", self.out.resolve().name), ("--minutes", f"{self.minutes:g}"), ("--seed", self.seed)]
+        options = [
+            ("--out", self.out.resolve().name),
+            ("--minutes", f"{self.minutes:g}"),
+            ("--seed", self.seed),
+        ]
         if self.start_from:
             options.append(("--start-from", Path(self.start_from).name))
         options += [("--set", f"{name}={value}") for name, value in self.settings.items()]
@@ -73,6 +79,7 @@ def train(job: Job, on_step: OnStep | None = None) -> Card:
         raise WrongCall(f"--weight names no data set of this run: {', '.join(sorted(unknown))}")
     options = _options(recipe_type.defaults, job.settings)
     recipe = recipe_type(samples, options, job.weights)
+    check_files([*recipe.train, *recipe.val])
     state = read_state(job.out, job.command())
     parent = Model(job.start_from) if job.start_from else None
 
@@ -84,7 +91,16 @@ def train(job: Job, on_step: OnStep | None = None) -> Card:
     if parent:
         load_weights(network, parent)
         recipe.parent_thresholds = parent.card.thresholds
-    fit(recipe, network, state, job.out, seconds=60 * job.minutes, seed=job.seed, device=device, on_step=on_step)
+    fit(
+        recipe,
+        network,
+        state,
+        job.out,
+        seconds=60 * job.minutes,
+        seed=job.seed,
+        device=device,
+        on_step=on_step,
+    )
 
     weights = export_onnx(network, recipe)
     (job.out / WEIGHTS_FILE).write_bytes(weights)

@@ -1,5 +1,6 @@
 """What a training method must give the trainer."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -83,6 +84,14 @@ class Recipe(ABC):
     def input_shape(self) -> tuple[int, ...]:
         return self.channels, self.options["size"], self.options["size"]
 
+    @staticmethod
+    def thinned(samples: Sequence[Sample], most_a_set: int) -> list[Sample]:
+        """Evenly spaced rows, at most so many of each data set."""
+        sets = defaultdict(list)
+        for sample in samples:
+            sets[sample.dataset].append(sample)
+        return [sample for rows in sets.values() for sample in rows[:: math.ceil(len(rows) / most_a_set)]]
+
     def pool(self, samples: Sequence[Sample], load: Callable[[Sample], Item | None]) -> "Pool[Item]":
         groups = defaultdict(list)
         for sample in samples:
@@ -102,4 +111,4 @@ class Pool(Generic[Item]):
 
     def draw(self, rng: np.random.Generator) -> Item:
         items = self.groups[rng.choice(len(self.groups), p=self.shares)]
-        return items[rng.integers(len(items))]
+        return items[int(rng.integers(len(items)))]

@@ -11,7 +11,9 @@ def weighted_mean(values: Tensor, weight: Tensor) -> Tensor:
 
 def cross_entropy(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """Binary cross-entropy; the target may be soft."""
-    return weighted_mean(functional.binary_cross_entropy_with_logits(logits, target, reduction="none"), weight)
+    return weighted_mean(
+        functional.binary_cross_entropy_with_logits(logits, target, reduction="none"), weight
+    )
 
 
 def dice_loss(logits: Tensor, target: Tensor, weight: Tensor, axes: tuple[int, ...] = (2, 3)) -> Tensor:

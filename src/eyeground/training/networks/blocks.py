@@ -31,7 +31,9 @@ class Decoder(nn.Module):
     def __init__(self, pyramid: Sequence[int], widths: Sequence[int]) -> None:
         super().__init__()
         below = [*widths[1:], pyramid[-1]]
-        self.lift = nn.ModuleList(convolution(low, width, 1)[:2] for low, width in zip(below, widths, strict=True))
+        self.lift = nn.ModuleList(
+            convolution(low, width, 1)[:2] for low, width in zip(below, widths, strict=True)
+        )
         self.skip = nn.ModuleList(
             nn.Identity() if level == width else convolution(level, width, 1)[:2]
             for level, width in zip(pyramid, widths, strict=False)

@@ -26,7 +26,9 @@ class JointDecisionNet(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         levels = self.encoder(image)[-DEPTHS:]
-        maps = [3 * head(neck(level)) for neck, head, level in zip(self.necks, self.heads, levels, strict=True)]
+        maps = [
+            3 * head(neck(level)) for neck, head, level in zip(self.necks, self.heads, levels, strict=True)
+        ]
         pooled = [found.flatten(2).logsumexp(2) - math.log(found.shape[2] * found.shape[3]) for found in maps]
         logits = functional.pad(torch.stack(pooled, dim=1), (1, 0))
         # The finest head sees too little to show why, so the picture comes from the two deeper ones.

@@ -17,10 +17,11 @@ from eyeground.imaging.frames import inside_field
 from eyeground.imaging.normalise import standardise_disc
 from eyeground.imaging.resample import resample, view
 from eyeground.measure.disc import vertical_ratio
+from eyeground.measure.outlines import extent
 from eyeground.models.model import Model
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment
-from eyeground.training.crops import KnownDisc, add_atrophy, extent
+from eyeground.training.crops import KnownDisc, add_atrophy
 from eyeground.training.losses.masked import cross_entropy, dice_loss, weighted_mean
 from eyeground.training.networks.pretrained import Encoder, UNet
 from eyeground.training.recipe import Batch, Example, Recipe
@@ -74,7 +75,9 @@ class Disc(Recipe):
 
     def prepare(self) -> None:
         taught = self._taught([sample for sample in self.train if "disc" not in sample.masks])
-        self.images = self.pool(self.train, lambda sample: _load(sample) if "disc" in sample.masks else taught.get(sample))
+        self.images = self.pool(
+            self.train, lambda sample: _load(sample) if "disc" in sample.masks else taught.get(sample)
+        )
 
     def _taught(self, samples: list[Sample]) -> dict[Sample, Outlined]:
         taught: dict[Sample, Outlined] = {}
@@ -82,11 +85,15 @@ class Disc(Recipe):
             return taught
         finders = Model(self.options["landmarks"]), Model(self.options["teacher"])
         for dataset in {sample.dataset for sample in samples}:
-            members = [sample for sample in samples if sample.dataset == dataset]
-            thinned = members[:: math.ceil(len(members) / MOST_TAUGHT_A_SET)]
+            thinned = self.thinned(
+                [sample for sample in samples if sample.dataset == dataset], MOST_TAUGHT_A_SET
+            )
             guesses = [(sample, guess) for sample in thinned if (guess := _guess(sample, finders))]
             guesses.sort(key=lambda pair: pair[1][0])
-            taught |= {sample: outlined for sample, (_, outlined) in guesses[: math.ceil(TAUGHT_SHARE * len(guesses))]}
+            taught |= {
+                sample: outlined
+                for sample, (_, outlined) in guesses[: math.ceil(TAUGHT_SHARE * len(guesses))]
+            }
         return taught
 
     def example(self, rng: np.random.Generator) -> Example:
@@ -130,15 +137,21 @@ class Disc(Recipe):
         for sample in (sample for sample in self.val if "cup" in sample.masks):
             picture = read_picture(sample.image)
             found = outline_disc(landmarks, model, picture, find_field(picture))
-            if found and found.vcdr_margin:
-                error = found.cup.height / found.disc.height - vertical_ratio(sample.mask("disc"), sample.mask("cup"))
+            if found and found.cup and found.vcdr_margin:
+                error = found.cup.height / found.disc.height - vertical_ratio(
+                    sample.mask("disc"), sample.mask("cup")
+                )
                 ratios.append(abs(error) / found.vcdr_margin)
                 datasets.append(sample.dataset)
         if not ratios:
-            raise WrongCall("the vCDR interval is calibrated on val rows with a cup_mask, and none could be measured")
+            raise WrongCall(
+                "the vCDR interval is calibrated on val rows with a cup_mask, and none could be measured"
+            )
         # Each camera counts by the root of its cases: neither drowned by a large set nor ruled by a few.
         weights = [datasets.count(name) ** -0.5 for name in datasets]
-        return {"vcdr_interval": round(float(np.quantile(ratios, 0.9, weights=weights, method="inverted_cdf")), 4)}
+        return {
+            "vcdr_interval": round(float(np.quantile(ratios, 0.9, weights=weights, method="inverted_cdf")), 4)
+        }
 
 
 def _vertical_ratio(maps: Tensor) -> Tensor:
@@ -164,7 +177,7 @@ def _guess(sample: Sample, finders: tuple[Model, Model]) -> tuple[float, Outline
     picture = read_picture(sample.image)
     field = find_field(picture)
     found = outline_disc(*finders, picture, field)
-    if found is None or found.vcdr_margin is None:
+    if found is None or found.cup is None or found.vcdr_margin is None:
         return None
     whole = Frame.whole(picture.width, picture.height)
     labels = np.dstack([found.disc.mask(whole), found.cup.mask(whole)]).astype(np.uint8) * 255

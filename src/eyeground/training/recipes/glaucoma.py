@@ -162,7 +162,9 @@ def fit_score(
         "prevalence": prevalence,
         "refer_above": round(float(threshold), 4),
         "val_specificity": specificity,
-        "val_sensitivity": round(float(np.average(chances[~healthy] > threshold, weights=weights[~healthy])), 3),
+        "val_sensitivity": round(
+            float(np.average(chances[~healthy] > threshold, weights=weights[~healthy])), 3
+        ),
     }
 
 
@@ -170,7 +172,7 @@ def _load(sample: Sample, finders: tuple[Model, Model]) -> Graded | None:
     picture = read_picture(sample.image)
     field = find_field(picture)
     found = outline_disc(*finders, picture, field, quick=True)
-    if found is None:
+    if found is None or found.cup is None:
         return None
     known = KnownDisc(picture, field, found.disc.centre, found.disc.diameter)
     return Graded(sample.dataset, known, sample.numbers["glaucoma"], found.cup.height / found.disc.height)

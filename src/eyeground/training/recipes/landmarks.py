@@ -14,11 +14,11 @@ from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import inside_field, overview_frame
 from eyeground.imaging.normalise import standardise
 from eyeground.imaging.resample import view
+from eyeground.measure.outlines import extent
 from eyeground.models.model import Model
 from eyeground.pipeline.landmarks import MAP_STRIDE, find_landmarks
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment
-from eyeground.training.crops import extent
 from eyeground.training.losses.masked import cross_entropy, weighted_mean
 from eyeground.training.networks.landmark_net import LandmarkNet
 from eyeground.training.recipe import Batch, Example, Recipe
@@ -140,7 +140,9 @@ def _place(point: Point | None, frame: Frame, inside: np.ndarray, diameter: floa
 def _load(sample: Sample, teacher: Model | None) -> Marked | None:
     picture = read_picture(sample.image)
     disc, diameter = extent(sample.mask("disc")) if "disc" in sample.masks else (sample.point("disc"), None)
-    marked = Marked(picture, find_field(picture), disc, diameter, sample.point("fovea"), sample.labels.get("eye"))
+    marked = Marked(
+        picture, find_field(picture), disc, diameter, sample.point("fovea"), sample.labels.get("eye")
+    )
     if teacher:
         marked = _completed(marked, teacher)
     if marked.disc and marked.fovea and not marked.eye:
@@ -156,4 +158,6 @@ def _completed(marked: Marked, teacher: Model) -> Marked:
     if marked.disc and np.hypot(*np.subtract(guess.disc, marked.disc)) > guess.diameter / 2:
         return marked
     fovea = marked.fovea or (guess.fovea if guess.fovea_confidence > 0.75 else None)
-    return replace(marked, disc=marked.disc or guess.disc, diameter=marked.diameter or guess.diameter, fovea=fovea)
+    return replace(
+        marked, disc=marked.disc or guess.disc, diameter=marked.diameter or guess.diameter, fovea=fovea
+    )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import cv2
 import numpy as np
 from torch import Tensor, nn
 
@@ -12,6 +11,7 @@ from eyeground.imaging.retina import Retina, find_retina, strip_input
 from eyeground.models.model import Model
 from eyeground.pipeline.oct import DIAGNOSES, NORMAL, OTHER, joint_chances, read_slice
 from eyeground.readers.pictures import read_picture
+from eyeground.readers.pixels import to_grey
 from eyeground.training import augment_oct
 from eyeground.training.networks.joint_decision import JointDecisionNet
 from eyeground.training.recipe import Batch, Example, Pool, Recipe
@@ -52,7 +52,7 @@ class Oct(Recipe):
     channels = 1
 
     def uses(self, sample: Sample) -> bool:
-        return "diagnosis" in sample.labels or "edema" in sample.numbers
+        return sample.is_oct
 
     def classes(self, sample: Sample) -> str:
         return str(_allowed(sample))
@@ -88,12 +88,15 @@ class Oct(Recipe):
         return {f"head{depth}": weight * smoothed[depth] for depth, weight in enumerate(weights)}
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        readings = [(read_slice(model, _grey(sample)), _allowed(sample)) for sample in self.val]
-        logits = np.array([reading.head_logits for reading, _ in readings if reading])
-        allowed = np.array([label for reading, label in readings if reading])
+        scans = [scan for sample in self.val if (scan := _load(sample))]
+        logits = np.array([read_slice(model, scan.retina).head_logits for scan in scans])
+        allowed = np.array([scan.allowed for scan in scans])
         wrong = 1 - np.take_along_axis(allowed, logits.argmax(axis=2), axis=1)
         errors = (wrong.sum(axis=0) + 0.5) / (len(wrong) + 1)
-        fitted: dict[str, Any] = {"head_errors": errors.round(4).tolist(), "head_weights": head_weights(errors).tolist()}
+        fitted: dict[str, Any] = {
+            "head_errors": errors.round(4).tolist(),
+            "head_weights": head_weights(errors).tolist(),
+        }
 
         def surprise(temperature: float) -> float:
             chances = joint_chances(logits, fitted | {"temperature": temperature})
@@ -116,10 +119,6 @@ def _allowed(sample: Sample) -> np.ndarray:
     return CLASSES[EDEMA] if sample.numbers["edema"] else CLASSES[:EDEMA].sum(axis=0)
 
 
-def _grey(sample: Sample) -> np.ndarray:
-    return cv2.cvtColor(read_picture(sample.image).pixels, cv2.COLOR_RGB2GRAY)
-
-
 def _load(sample: Sample) -> Scan | None:
-    retina = find_retina(_grey(sample))
+    retina = find_retina(to_grey(read_picture(sample.image).pixels))
     return Scan(retina, _allowed(sample)) if retina else None

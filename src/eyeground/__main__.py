@@ -1,0 +1,5 @@
+"""`python -m eyeground`."""
+
+from eyeground.cli.app import main
+
+main()

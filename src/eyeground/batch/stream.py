@@ -1,0 +1,79 @@
+"""Many inputs through a pool of workers, with only a few in flight."""
+
+import os
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from eyeground.batch.cluster import DaskPool
+from eyeground.batch.metadata import read_contexts
+from eyeground.batch.pool import LocalPool, usable_cores
+from eyeground.batch.work import Job, analyse_job, failed
+from eyeground.core.errors import WrongCall
+from eyeground.pipeline.lineup import Choice, lineup_for
+from eyeground.pipeline.result import Result
+from eyeground.readers.discovery import discover
+
+Work = TypeVar("Work")
+Answer = TypeVar("Answer")
+#: Called with the number of inputs that are finished and that there are.
+OnProgress = Callable[[int, int], None]
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+JOBS_A_WORKER = 3
+
+
+def analyze_many(
+    inputs: Paths,
+    *,
+    tasks: str | Iterable[str] | None = None,
+    models: Mapping[str, str | Path] | None = None,
+    metadata: str | Path | None = None,
+    refer_above: float | None = None,
+    folder_volumes: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    gpu: bool = False,
+) -> Iterator[Result]:
+    """One result for every input in files and folders, in the order of their names. Nothing is written."""
+    choice = Choice.of(tasks, models, gpu)
+    lineup_for(choice)
+    found = discover(map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs), folder_volumes)
+    contexts, unmatched = read_contexts(Path(metadata) if metadata else None, found.inputs, refer_above)
+    if unmatched:
+        warnings.warn(
+            f"{len(unmatched)} rows of {metadata} match no file, first {unmatched[0]}", stacklevel=2
+        )
+    jobs = (Job(source, choice, contexts[source.name]) for source in found.inputs)
+    return (
+        result or failed(job)
+        for job, result in run_jobs(analyse_job, jobs, workers, scheduler, in_order=True)
+    )
+
+
+def run_jobs(
+    function: Callable[[Work], Answer],
+    jobs: Iterable[Work],
+    workers: int | None,
+    scheduler: str | None,
+    *,
+    in_order: bool,
+) -> Generator[tuple[Work, Answer | None], None, None]:
+    """Each job with its answer, which is None where the worker died."""
+    if workers is not None and workers < 1:
+        raise WrongCall("workers must be 1 or more")
+    jobs = iter(jobs)
+    flying: dict[Future, Work] = {}
+    with closing(DaskPool(scheduler) if scheduler else LocalPool(workers or usable_cores())) as pool:
+        while True:
+            room = max(JOBS_A_WORKER * pool.size - len(flying), 0)
+            flying |= {pool.submit(function, job): job for job in islice(jobs, room)}
+            if not flying:
+                return
+            # A wait without an end can't be interrupted on Windows.
+            for future in wait(list(flying)[: 1 if in_order else None], 1.0, FIRST_COMPLETED).done:
+                job = flying.pop(future)
+                yield job, None if isinstance(future.exception(), pool.deaths) else future.result()

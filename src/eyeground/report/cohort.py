@@ -1,0 +1,52 @@
+"""Counts and distributions of a run, gathered row by row in memory that does not grow with it."""
+
+import re
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from eyeground.core.columns import COLUMNS, Row
+
+MOST_SAMPLED = 2000
+
+
+class Cohort:
+    """Counts are exact. Distributions come from evenly spaced rows."""
+
+    def __init__(self, rows: int) -> None:
+        self.statuses: Counter[str] = Counter()
+        self.kinds: Counter[str] = Counter()
+        self.reasons: Counter[tuple[str, str]] = Counter()
+        self.diagnoses: Counter[str] = Counter()
+        self.referred = 0
+        self.values: defaultdict[str, list[float]] = defaultdict(list)
+        self.step = max(-(-rows // MOST_SAMPLED), 1)
+
+    def add(self, row: Row) -> Row:
+        status = str(row["status"])
+        # Evenly by kind, or a folder that alternates photographs and scans could lose one of them.
+        kind = str(row.get("kind", ""))
+        if self.kinds[kind] % self.step == 0:
+            for name, value in row.items():
+                if COLUMNS[name].numeric:
+                    self.values[name].append(float(value or 0))
+        self.statuses[status] += 1
+        self.kinds[kind] += 1
+        self.referred += bool(row.get("refer"))
+        if "oct_diagnosis" in row:
+            self.diagnoses[str(row["oct_diagnosis"])] += 1
+        for reason in filter(None, str(row.get("reason", "")).split("; ")):
+            general = re.sub(
+                r"^B-scan \d+ of .*: |^\d+ of \d+(?= slices)",
+                lambda found: "" if ":" in found[0] else "some",
+                reason,
+            )
+            self.reasons[status, general] += 1
+        return row
+
+    def quantiles(self) -> dict[str, list[float]]:
+        """For each column, up to 101 evenly spaced values from its least to its greatest."""
+        return {
+            name: np.quantile(values, np.linspace(0, 1, min(len(values), 101))).tolist()
+            for name, values in self.values.items()
+        }

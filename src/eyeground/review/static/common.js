@@ -1,0 +1,41 @@
+// Elements are only ever built from nodes and text, so that no file name or note can become markup.
+
+export const byId = (id) => document.getElementById(id);
+
+function build(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children.filter((child) => child || child === 0));
+  return element;
+}
+
+export const html = (tag, attributes = {}, ...children) => build(document.createElement(tag), attributes, children);
+export const svg = (tag, attributes = {}, ...children) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export async function request(path, body) {
+  const options = body && { method: "POST", body: JSON.stringify(body), referrerPolicy: "same-origin" };
+  const response = await fetch(`api/${path}`, options).catch(() => {
+    throw new Error("The server does not answer, so nothing can be saved. Start eyeground review again.");
+  });
+  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
+  return response;
+}
+
+export const requestJson = async (path, body) => (await request(path, body)).json();
+
+let messageTimer;
+export function tell(text) {
+  Object.assign(byId("message"), { textContent: text, hidden: false });
+  clearTimeout(messageTimer);
+  messageTimer = setTimeout(() => (byId("message").hidden = true), 7000);
+}
+
+export const EYES = { L: "Left eye", R: "Right eye" };
+export const DIAGNOSES = { normal: "normal", amd: "AMD", edema: "oedema", uncertain: "uncertain" };
+
+export function finding(row) {
+  if (row.oct_diagnosis) return `OCT ${DIAGNOSES[row.oct_diagnosis]}`;
+  if (row.status !== "ok") return row.status;
+  const parts = [["vCDR", row.vcdr], ["risk", row.glaucoma_probability]].filter(([, value]) => value != null);
+  return parts.map(([name, value]) => `${name} ${value.toFixed(2)}`).join(", ") || "no disc";
+}

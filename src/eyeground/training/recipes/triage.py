@@ -1,0 +1,197 @@
+"""The kind of a picture and its quality."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from eyeground.core.errors import WrongCall
+from eyeground.core.geometry import Field, Frame, Point
+from eyeground.core.images import Picture
+from eyeground.datasets.manifest import Sample
+from eyeground.imaging.field import find_field
+from eyeground.imaging.frames import inside_field, overview_frame
+from eyeground.imaging.normalise import plain_levels
+from eyeground.imaging.resample import view
+from eyeground.imaging.retina import Retina, find_retina
+from eyeground.models.model import Model
+from eyeground.pipeline.landmarks import Landmarks, find_landmarks
+from eyeground.pipeline.triage import CLOSE_UP_DISC_DIAMETERS, FAULTS, KINDS
+from eyeground.readers.pictures import read_picture
+from eyeground.readers.pixels import to_grey, to_rgb
+from eyeground.training import augment, augment_oct
+from eyeground.training.crops import KnownDisc
+from eyeground.training.faults import spoil
+from eyeground.training.impostors import draw_impostor, everyday_pictures
+from eyeground.training.losses.masked import cross_entropy
+from eyeground.training.networks.triage_net import TriageNet
+from eyeground.training.recipe import Batch, Example, Recipe
+
+GRADES = {"good": 0.97, "usable": 0.68, "reject": 0.04}
+UNGRADED = 0.92
+MOST_UNGRADED_A_SET = 300
+
+
+@dataclass(frozen=True)
+class Photograph:
+    picture: Picture
+    field: Field
+    landmarks: Landmarks
+    quality: float
+    is_graded: bool
+    is_hazy: bool
+
+
+class Triage(Recipe):
+    """Rows with a `quality` or a `cataract_score` are real examples of poor photographs.
+
+    Other photographs count as good, and are spoilt to order, so that no camera stands for a quality. Rows
+    with an OCT label are B-scans. All other kinds of picture are drawn.
+    """
+
+    task = "triage"
+    summary = "Tells fundus photographs and B-scans from other pictures, and judges a photograph's quality."
+    outputs = ("kind", "quality", "faults")
+    labels = (*KINDS, *FAULTS)
+    needs_val = False
+    limits = (
+        "Angiograms, ultra-widefield pictures and outer eyes were learnt from drawn examples only.",
+        "Grey fundus photographs and false-colour B-scans count as other pictures.",
+    )
+    defaults: ClassVar = {
+        "batch": 16,
+        "rate": 2e-3,
+        "encoder_rate": 7e-4,
+        "size": 192,
+        "encoder": "mobilenetv3_small_100.lamb_in1k",
+        "landmarks": "landmarks",
+    }
+
+    def uses(self, sample: Sample) -> bool:
+        return not sample.numbers.get("cataract")
+
+    def network(self, pretrained: bool) -> nn.Module:
+        return TriageNet(self.options["encoder"], pretrained, len(KINDS), len(FAULTS))
+
+    def prepare(self) -> None:
+        landmarks = Model(self.options["landmarks"])
+        rows = self.thinned(self.train, MOST_UNGRADED_A_SET)
+        scans = [sample for sample in rows if sample.is_oct]
+        if len(scans) in (0, len(rows)):
+            raise WrongCall("the triage recipe needs both photographs and labelled B-scans")
+        self.scans = self.pool(scans, lambda sample: find_retina(to_grey(read_picture(sample.image).pixels)))
+        self.photographs = self.pool(
+            [row for row in rows if not row.is_oct], lambda row: _load(row, landmarks)
+        )
+        self.everyday = everyday_pictures()
+
+    def example(self, rng: np.random.Generator) -> Example:
+        choice = rng.random()
+        if choice < 0.62:
+            return self._photograph(self.photographs.draw(rng), rng)
+        if choice < 0.72:
+            return _example(self._strip(self.scans.draw(rng), rng), "oct")
+        photograph = self.photographs.draw(rng)
+        frame = overview_frame(photograph.field, self.options["size"])
+        fundus = view(photograph.picture, frame) * inside_field(photograph.field, frame)[..., None]
+        other = (
+            self._beside_a_scan(fundus, rng) if choice < 0.735 else draw_impostor(fundus, self.everyday, rng)
+        )
+        # Nearly any grey picture has a bright band, and so reaches the network as a strip.
+        if choice > 0.91 and (retina := find_retina(to_grey(fundus if choice > 0.98 else other))):
+            return _example(self._strip(retina, rng), "other")
+        return _example(augment.vary_optics(augment.vary_colour(other, rng, 0.4), rng), "other")
+
+    def _strip(self, retina: Retina, rng: np.random.Generator) -> np.ndarray:
+        strip = augment_oct.vary_framing(retina, rng).strip(self.options["size"], self.options["size"])
+        return to_rgb(augment_oct.vary_scanner(strip, rng) if rng.random() < 0.8 else strip)
+
+    def _beside_a_scan(self, fundus: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """An OCT export with a fundus picture at its side is no photograph."""
+        export = np.hstack(
+            [fundus, to_rgb(cv2.resize(self.scans.draw(rng).scan, (len(fundus) * 3 // 2, len(fundus))))]
+        )
+        margin = (export.shape[1] - len(export)) // 2
+        padded = np.pad(export[:, :: rng.choice([-1, 1])], ((margin, margin), (0, 0), (0, 0)))
+        return cv2.resize(padded, fundus.shape[:2], interpolation=cv2.INTER_AREA)
+
+    def _photograph(self, photograph: Photograph, rng: np.random.Generator) -> Example:
+        size, found, quality = self.options["size"], photograph.landmarks, photograph.quality
+        if found.disc and rng.random() < 0.3:
+            known = KnownDisc(photograph.picture, photograph.field, found.disc, found.diameter)
+            frame = known.random_frame(rng, CLOSE_UP_DISC_DIAMETERS, size)
+            inside = inside_field(photograph.field, frame)
+            inside &= known.tight_window(rng, frame) if rng.random() < 0.25 else True
+            # What spoils a photograph often spares its brightest part.
+            quality += (1 - quality) * (0.25 if photograph.is_hazy else 0.4)
+        else:
+            frame = _random_overview(photograph, size, rng)
+            inside = inside_field(photograph.field, frame)
+            if rng.random() < 0.2:
+                cut = round(rng.uniform(0.03, 0.15) * size)
+                inside[:cut] = inside[-cut:] = False
+        pixels = augment.vary_colour(
+            view(photograph.picture, frame), rng, 0.3 if photograph.is_graded else 0.7
+        )
+        if rng.random() < 0.15:
+            pixels = augment.add_lesions(pixels, rng, largest_px=found.diameter / frame.step)
+        faults = np.array([photograph.is_hazy and fault == "hazy" for fault in FAULTS], float)
+        if quality > 0.8 and rng.random() < 0.35:
+            fault, severity = rng.integers(len(FAULTS)), rng.uniform(0.1, 1)
+            pixels = spoil(pixels, FAULTS[fault], severity, found.diameter / frame.step, rng)
+            quality *= 1 / (1 + np.exp(9 * (severity - 0.52)))
+            faults = np.eye(len(FAULTS))[fault] * (severity > 0.3)
+        elif rng.random() < 0.5:
+            pixels = augment.vary_optics(pixels, rng, worst_reduction=1.3)
+        return _example(pixels * inside[..., None], "fundus", quality, faults)
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        kind, quality, faults = network(batch["image"])
+        has_fault = batch["faults"].amax(dim=1, keepdim=True)
+        return {
+            "kind": functional.cross_entropy(kind, batch["kind"], label_smoothing=0.01),
+            "quality": 2 * cross_entropy(quality, batch["quality"], batch["kind"][:, 0]),
+            "faults": 0.5 * cross_entropy(faults, batch["faults"], has_fault * torch.ones_like(faults)),
+        }
+
+    def calibrate(self, model: Model) -> dict[str, Any]:
+        return {"kind": 0.5, "quality": 0.3, "disc_quality": 0.3}
+
+
+def _random_overview(photograph: Photograph, size: int, rng: np.random.Generator) -> Frame:
+    whole = overview_frame(photograph.field, size)
+    is_narrowed = not photograph.is_graded and photograph.field.has_rim and rng.random() < 0.3
+    zoom = rng.uniform(0.5, 0.9) if is_narrowed else rng.uniform(0.95, 1.05)
+    centre = whole.centre + rng.uniform(-1, 1, 2) * whole.step * size * abs(1 - zoom) / 2
+    angle = rng.choice([0, 0, 0, 90, 180]) + rng.normal(0, 4) * photograph.field.has_rim
+    return replace(
+        whole, centre=Point(*centre), step=whole.step * zoom, angle_deg=angle, mirrored=rng.random() < 0.5
+    )
+
+
+def _example(
+    pixels: np.ndarray, kind: str, quality: float = 0.0, faults: np.ndarray | None = None
+) -> Example:
+    return {
+        "image": plain_levels(pixels),
+        "kind": np.eye(len(KINDS))[KINDS.index(kind)],
+        "quality": np.array(quality),
+        "faults": np.zeros(len(FAULTS)) if faults is None else faults,
+    }
+
+
+def _load(sample: Sample, landmarks: Model) -> Photograph:
+    picture = read_picture(sample.image)
+    field = find_field(picture)
+    haze = sample.numbers.get("cataract_score")
+    quality = GRADES.get(sample.labels.get("quality", ""), UNGRADED)
+    if haze is not None:
+        quality = float(np.interp(haze, [2, 5, 7, 9], [0.95, 0.7, 0.35, 0.04]))
+    is_graded = haze is not None or "quality" in sample.labels
+    return Photograph(
+        picture, field, find_landmarks(landmarks, picture, field), quality, is_graded, (haze or 0) > 5
+    )
