@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from eyeground.core.errors import WrongCall
+from eyeground.core.errors import MissingExtra, WrongCall
 
 ModelOption = Annotated[
     list[str] | None,
@@ -18,6 +18,31 @@ TasksOption = Annotated[
     str | None, typer.Option(help="Some of disc,glaucoma,vessels,oct; by default all that apply.")
 ]
 WorkersOption = Annotated[int | None, typer.Option(min=1, help="Processes; by default, one a core.")]
+ModelFolderOption = Annotated[Path, typer.Option(help="The model folder. The same command resumes in it.")]
+SettingsOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="An option of the recipe.")
+]
+DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
+ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Cores to use; by default, all.")]
+
+
+@contextmanager
+def needs_training_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtra("train", "Training") from error
+
+
+@contextmanager
+def training_bar() -> Iterator[Callable[[float, float], None]]:
+    """A function that takes the share that is done and the loss."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), refresh_per_second=2) as progress:
+        bar = progress.add_task("reading images", total=1)
+        yield lambda done, loss: progress.update(bar, completed=done, description=f"loss {loss:.3f}")
 
 
 @contextmanager

@@ -1,39 +1,46 @@
 """`eyeground train`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from eyeground.cli.options import ManifestsArgument, parse_pairs
-from eyeground.core.errors import MissingExtra, WrongCall
+from eyeground.cli.options import (
+    DeviceOption,
+    ManifestsArgument,
+    ModelFolderOption,
+    SettingsOption,
+    ThreadsOption,
+    needs_training_extra,
+    parse_pairs,
+    training_bar,
+)
+from eyeground.core.errors import WrongCall
+
+RECIPE_HELP = (
+    "landmarks, disc, glaucoma, vessels, oct or triage; or a published method: weak-disc, wnet-mcon, "
+    "transfer-mmd (with transfer-source), gabor-fcn or joint-decision."
+)
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="landmarks, disc, glaucoma, vessels, oct or triage.")],
+    recipe: Annotated[str, typer.Argument(help=RECIPE_HELP)],
     manifests: ManifestsArgument,
-    out: Annotated[Path, typer.Option(help="The model folder. The same command resumes in it.")],
+    out: ModelFolderOption,
     minutes: Annotated[float, typer.Option(help="The time budget for training steps.")] = 2.5,
     start_from: Annotated[
         str | None, typer.Option(help="A shipped model or model folder to go on from.")
     ] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="An option of the recipe.")
-    ] = None,
+    settings: SettingsOption = None,
     weight: Annotated[
         list[str] | None, typer.Option(metavar="DATA_SET=WEIGHT", help="Draw a data set more or less often.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
-    threads: Annotated[int | None, typer.Option(min=1, help="Cores to use; by default, all.")] = None,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
 ) -> None:
     """Train a model on labelled data."""
-    from rich.progress import Progress
-
-    try:
+    with needs_training_extra():
         from eyeground.training import job
-    except ModuleNotFoundError as error:
-        raise MissingExtra("train", "Training") from error
     try:
         weights = {name: float(value) for name, value in parse_pairs("--weight", weight).items()}
     except ValueError as error:
@@ -41,9 +48,6 @@ def train(
 
     chosen = parse_pairs("--set", settings)
     run = job.Job(recipe, manifests, out, minutes, seed, start_from, chosen, weights, device, threads)
-    with Progress() as progress:
-        bar = progress.add_task("reading images", total=1)
-        card = job.train(
-            run, lambda done, loss: progress.update(bar, completed=done, description=f"loss {loss:.3f}")
-        )
+    with training_bar() as on_step:
+        card = job.train(run, on_step)
     typer.echo(f"Trained for {card.training['steps']} steps. Use it with --model {card.task}={out}")

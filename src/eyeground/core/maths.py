@@ -1,7 +1,16 @@
-"""Probabilities from logits. SciPy has these too, but takes longer to import than a photograph takes."""
+"""Small numerical helpers. SciPy has most of them too, but takes longer to import than a photograph takes."""
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from eyeground.core.errors import WrongCall
+
+
+def parse_numbers(text: str, option: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise WrongCall(f"{option} is numbers with commas between them, not {text}") from None
 
 
 def sigmoid(logits: ArrayLike) -> np.ndarray:

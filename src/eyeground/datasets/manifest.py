@@ -55,14 +55,14 @@ class Sample:
         return Point(self.numbers[f"{name}_x"], self.numbers[f"{name}_y"])
 
 
-def read_manifests(paths: Iterable[Path]) -> list[Sample]:
+def read_manifests(paths: Iterable[Path], default_split: str | None = None) -> list[Sample]:
     """The rows of manifests, or of folders that hold one. Each data set is named after its folder."""
     samples: list[Sample] = []
     for path in dict.fromkeys((path / MANIFEST_FILE if path.is_dir() else path).absolute() for path in paths):
         name = path.resolve().parent.name
         while any(sample.dataset == name for sample in samples):
             name += "+"
-        rows = [_sample(row, name, path.parent) for row in read_table(path, "image")]
+        rows = [_sample(row, name, path.parent, default_split) for row in read_table(path, "image")]
         if not rows:
             raise WrongCall(f"{path} has no rows")
         _check_splits(rows)
@@ -89,8 +89,8 @@ def _size(sample: Sample, path: Path) -> tuple[int, int]:
         raise WrongCall(f"{sample.place}: {path}: {error}") from error
 
 
-def _sample(row: TableRow, dataset: str, folder: Path) -> Sample:
-    for column in ("image", "split"):
+def _sample(row: TableRow, dataset: str, folder: Path, default_split: str | None) -> Sample:
+    for column in ("image",) if default_split else ("image", "split"):
         if not row.value(column):
             raise row.refuse(f"{column} is empty")
     labels = {column: _word(row, column) for column in WORDS if row.value(column)}
@@ -114,7 +114,7 @@ def _sample(row: TableRow, dataset: str, folder: Path) -> Sample:
         row.place,
         folder / image,
         row.value("patient") or image,
-        labels["split"],
+        labels.get("split", default_split or ""),
         labels,
         numbers,
         masks,

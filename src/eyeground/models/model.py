@@ -1,6 +1,8 @@
 """A model folder, opened."""
 
 import hashlib
+import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +17,25 @@ SHIPPED = Path(__file__).parent / "shipped"
 class Model:
     """A card and its weights. The weights load at the first run."""
 
-    def __init__(self, name_or_folder: str | Path, gpu: bool = False) -> None:
+    def __init__(self, name_or_folder: str | Path, gpu: bool = False, card: Card | None = None) -> None:
         name = str(name_or_folder)
         self.folder = (
             SHIPPED / name if isinstance(name_or_folder, str) and name in shipped_names() else Path(name)
         )
-        if not (self.folder / CARD_FILE).is_file():
+        if not card and not (self.folder / CARD_FILE).is_file():
             raise WrongCall(
                 f"{name} is neither a folder with a {CARD_FILE} nor a shipped model "
                 f"({', '.join(shipped_names())})"
             )
-        self.card = Card.read(self.folder)
+        self.card = card or Card.read(self.folder)
         self.gpu = gpu
         self._session: Any = None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that decides the model's answers."""
+        deciding = json.dumps([self.card.sha256, self.card.preprocessing, self.card.thresholds])
+        return hashlib.sha256(deciding.encode()).hexdigest()[:16]
 
     def weights(self) -> bytes:
         """The ONNX file, checked against the card."""

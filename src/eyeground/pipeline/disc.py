@@ -1,11 +1,16 @@
 """Disc and cup outlines, from a first guess of the disc."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
+import cv2
 import numpy as np
 
 from eyeground.core.geometry import Field, Frame, Outline, Point
 from eyeground.core.images import Picture
+from eyeground.imaging.crf import refine
+from eyeground.imaging.filters import with_enhanced_copy
 from eyeground.imaging.frames import inside_field
 from eyeground.imaging.normalise import standardise_disc
 from eyeground.imaging.resample import view
@@ -16,6 +21,8 @@ from eyeground.models.model import Model
 DOUBT_LOGITS = 1.5
 LEAST_CUP_LOGIT = -2.5
 LEAST_SPREAD = 0.05
+#: The CRF's reach, as a share of the crop's side and in spreads of a colour.
+CRF_SPACE, CRF_COLOUR = 0.12, 0.5
 
 
 @dataclass(frozen=True)
@@ -37,16 +44,17 @@ class DiscFinding:
 def segment_disc(
     model: Model, picture: Picture, field: Field, centre: Point, diameter: float, *, quick: bool = False
 ) -> DiscFinding | None:
-    """None where no disc with a cup is seen. `quick` takes one look instead of three."""
-    logits, grid = _look(
-        model, picture, field, centre, diameter, mirrored=(False,) if quick else (False, True)
-    )
-    disc = _outline(logits[:, 0].mean(axis=0), grid)
+    """None where no disc is seen. `quick` takes a single look."""
+    logits, grid = disc_logits(model, picture, field, centre, diameter, both_ways=not quick)
+    disc = _outline(logits[0], grid)
     if disc and not quick and _is_badly_framed(disc, centre, diameter):
-        logits, grid = _look(model, picture, field, disc.centre, disc.diameter, mirrored=(False, True))
-        disc = _outline(logits[:, 0].mean(axis=0), grid)
-    cup_logits = logits[:, 1].mean(axis=0)
-    if disc is None or cup_logits.max() < LEAST_CUP_LOGIT or not 0.5 < disc.diameter / diameter < 1.8:
+        logits, grid = disc_logits(model, picture, field, disc.centre, disc.diameter)
+        disc = _outline(logits[0], grid)
+    if disc is None or not 0.5 < disc.diameter / diameter < 1.8:
+        return None
+    if len(logits) == 1:
+        return DiscFinding(disc, None, None)
+    if (cup_logits := logits[1]).max() < LEAST_CUP_LOGIT:
         return None
 
     # A faint cup is a small one, so the level falls until some of it shows.
@@ -61,23 +69,35 @@ def segment_disc(
 
 
 def disc_input(
-    model: Model, picture: Picture, field: Field, centre: Point, diameter: float
+    settings: Mapping[str, Any], picture: Picture, field: Field, centre: Point, diameter: float
 ) -> tuple[np.ndarray, Frame]:
-    """The crop that a disc or glaucoma model takes, and its frame."""
-    span = model.card.preprocessing["disc_diameters"]
-    frame = Frame.square(centre, span * diameter, model.card.preprocessing["size"])
-    return standardise_disc(view(picture, frame), inside_field(field, frame), span), frame
+    """The crop that a disc or glaucoma model with this preprocessing takes, and its frame."""
+    side = settings["disc_diameters"] * diameter
+    if "field_share" in settings and field.has_rim:
+        side = settings["field_share"] * field.diameter_px
+    frame = Frame.square(centre, side, settings["size"])
+    return crop_input(view(picture, frame), inside_field(field, frame), settings), frame
 
 
-def _look(
-    model: Model, picture: Picture, field: Field, centre: Point, diameter: float, mirrored: tuple[bool, ...]
+def crop_input(pixels: np.ndarray, inside: np.ndarray, settings: Mapping[str, Any]) -> np.ndarray:
+    image = standardise_disc(pixels, inside, settings["disc_diameters"])
+    return with_enhanced_copy(image, pixels, inside) if settings.get("enhanced") else image
+
+
+def disc_logits(
+    model: Model, picture: Picture, field: Field, centre: Point, diameter: float, *, both_ways: bool = True
 ) -> tuple[np.ndarray, Frame]:
-    image, frame = disc_input(model, picture, field, centre, diameter)
-    logits = model.run(np.stack([image[..., ::-1] if flip else image for flip in mirrored]))["logits"]
-    upright = np.stack(
-        [maps[..., ::-1] if flip else maps for maps, flip in zip(logits, mirrored, strict=True)]
-    )
-    return upright, Frame.square(centre, frame.step * frame.width, logits.shape[-1])
+    """The maps of the disc and, if the model has one, the cup, and their grid. `both_ways` adds a mirrored look."""
+    settings = model.card.preprocessing
+    image, frame = disc_input(settings, picture, field, centre, diameter)
+    logits, *mirrored = model.run(np.stack([image, image[..., ::-1]]) if both_ways else image[None])["logits"]
+    if mirrored:
+        logits = (logits + mirrored[0][..., ::-1]) / 2
+    size = logits.shape[-1]
+    if strength := settings.get("crf_strength"):
+        colours = np.stack([cv2.resize(plane, (size, size), interpolation=cv2.INTER_AREA) for plane in image])
+        logits = refine(logits[0], colours, strength, CRF_SPACE * size, CRF_COLOUR)[None]
+    return logits, Frame.square(centre, frame.step * frame.width, size)
 
 
 def _outline(logits: np.ndarray, grid: Frame, level: float = 0.0) -> Outline | None:

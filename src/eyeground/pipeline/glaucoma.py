@@ -32,7 +32,7 @@ class GlaucomaFinding:
 
 
 def judge_disc(model: Model, picture: Picture, field: Field, disc: Outline) -> GlaucomaFinding:
-    image, frame = disc_input(model, picture, field, disc.centre, disc.diameter)
+    image, frame = disc_input(model.card.preprocessing, picture, field, disc.centre, disc.diameter)
     straight, mirrored = model.run(np.stack([image, image[..., ::-1]]))["evidence"]
     evidence = (straight + mirrored[:, ::-1]) / 2
     thresholds = model.card.thresholds

@@ -1,10 +1,8 @@
 """Which tasks a run does, and with which models."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from eyeground.core.errors import WrongCall
@@ -61,17 +59,6 @@ class Lineup:
             if model.gpu or not model.folder.is_relative_to(SHIPPED):
                 model.load()
 
-    @cached_property
-    def fingerprints(self) -> dict[str, str]:
-        """For each step, a hash of all that decides its answers."""
-        cards = {step: model.card for step, model in self.models.items()}
-        return {
-            step: hashlib.sha256(
-                json.dumps([card.sha256, card.preprocessing, card.thresholds]).encode()
-            ).hexdigest()[:16]
-            for step, card in cards.items()
-        }
-
     def basis(self, kind: str | None) -> dict[str, str]:
         """The tasks and models on which the result for a picture of this kind depends."""
         tasks = [task for task in self.tasks if kind and (task == "oct") == (kind == "oct")]
@@ -80,7 +67,7 @@ class Lineup:
         )
         if set(tasks) - {"oct"}:
             steps.append("disc")
-        return {"tasks": ",".join(tasks)} | {step: self.fingerprints[step] for step in steps}
+        return {"tasks": ",".join(tasks)} | {step: self[step].fingerprint for step in steps}
 
 
 def lineup_for(choice: Choice) -> Lineup:

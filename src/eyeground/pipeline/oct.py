@@ -50,9 +50,14 @@ def read_slice(model: Model, retina: Retina) -> SliceReading:
 
 
 def joint_chances(head_logits: np.ndarray, thresholds: dict) -> np.ndarray:
-    """The heads' probabilities, averaged by their weights."""
+    """The heads' probabilities, or with a hard vote their votes, averaged by their weights."""
     weights = np.asarray(thresholds.get("head_weights", np.ones(head_logits.shape[-2])))
-    return np.average(softmax(head_logits / thresholds.get("temperature", 1.0)), axis=-2, weights=weights)
+    chances = softmax(head_logits / thresholds.get("temperature", 1.0))
+    if thresholds.get("vote") == "hard":
+        chances = np.eye(chances.shape[-1])[chances.argmax(axis=-1)]
+    joint = np.average(chances, axis=-2, weights=weights)
+    # A model of the three classes alone gives another disease no chance.
+    return np.concatenate([joint, np.zeros((*joint.shape[:-1], OTHER + 1 - joint.shape[-1]))], axis=-1)
 
 
 def judge(model: Model, readings: Sequence[SliceReading | None]) -> OctFinding:

@@ -22,6 +22,7 @@ CLOSE_UP_DISC_DIAMETERS = 2.5
 @dataclass(frozen=True)
 class Impression:
     fundus: float
+    #: The chance of a B-scan, given that it is no photograph.
     oct: float
     quality: float
     #: The likeliest faults in plain words, which mean something only where the quality is low.
@@ -50,7 +51,9 @@ def _judge_frame(model: Model, picture: Picture, field: Field, frame: Frame) -> 
 
 def _judge(model: Model, image: np.ndarray) -> Impression:
     outputs = model.run(image[None])
-    fundus, scan, _ = softmax(outputs["kind"][0]).tolist()
+    fundus, scan, other = softmax(outputs["kind"][0].astype(float)).tolist()
     chances = sigmoid(outputs["faults"][0])
     faults = [FAULTS[index] for index in np.argsort(-chances)[:2] if chances[index] > 0.6 * chances.max()]
-    return Impression(fundus, scan, float(sigmoid(outputs["quality"][0])), " and ".join(faults))
+    return Impression(
+        fundus, scan / (scan + other), float(sigmoid(outputs["quality"][0])), " and ".join(faults)
+    )

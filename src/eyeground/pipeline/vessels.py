@@ -1,12 +1,15 @@
 """Vessels, arteries and veins of one photograph."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from eyeground.core.geometry import Field, Frame
 from eyeground.core.images import Picture
-from eyeground.core.maths import sigmoid
+from eyeground.core.maths import parse_numbers, sigmoid
+from eyeground.imaging.filters import green_and_gabor
 from eyeground.imaging.frames import inside_field, vessel_frame
 from eyeground.imaging.normalise import local_contrast
 from eyeground.imaging.resample import view
@@ -18,12 +21,25 @@ def predict_vessels(
     model: Model, picture: Picture, field: Field, mirrored: bool
 ) -> tuple[np.ndarray, np.ndarray, Frame]:
     """The probability of a vessel, the log-odds of artery against vein, and the frame that they cover."""
-    settings = model.card.preprocessing
-    frame = replace(vessel_frame(field, settings["field_diameter"]), mirrored=mirrored)
-    inside = inside_field(field, frame, settings["rim_margin"])
-    outputs = model.run(local_contrast(view(picture, frame), inside)[None])
-    artery, vein = outputs["kind"][0]
+    image, inside, frame = vessel_input(model.card.preprocessing, picture, field, mirrored)
+    outputs = model.run(image[None])
+    artery, vein = outputs["kind"][0] if "kind" in outputs else np.zeros((2, *inside.shape))
     return sigmoid(outputs["vessel"][0, 0]) * inside, (artery - vein) / 2, frame
+
+
+def vessel_input(
+    settings: Mapping[str, Any], picture: Picture, field: Field, mirrored: bool
+) -> tuple[np.ndarray, np.ndarray, Frame]:
+    """What a vessel model with this preprocessing takes, the field within it, and its frame."""
+    frame = replace(vessel_frame(field, settings["field_diameter"]), mirrored=mirrored)
+    pixels, inside = view(picture, frame), inside_field(field, frame, settings["rim_margin"])
+    if "gabor" in settings:
+        return green_and_gabor(pixels, inside, gabor_scales(settings)), inside, frame
+    return local_contrast(pixels, inside), inside, frame
+
+
+def gabor_scales(settings: Mapping[str, Any]) -> list[float]:
+    return [] if settings["gabor"] == "none" else parse_numbers(settings["gabor"], "gabor")
 
 
 def find_vessels(model: Model, picture: Picture, field: Field, mirrored: bool) -> VesselMap | None:

@@ -49,14 +49,14 @@ def check_agreement(network: nn.Module, weights: bytes, images: torch.Tensor) ->
             raise EyegroundError(f"the exported model differs from the trained one by {gap:.3g}")
 
 
-def load_weights(network: nn.Module, model: Model) -> None:
-    """Set `network` to the weights of a model that the same recipe made."""
+def load_weights(network: nn.Module, model: Model, only: tuple[str, ...] = ("",)) -> None:
+    """Set `network`, or the weights whose names start with `only`, to those of a model of the same recipe."""
     stored = {
         tensor.name.removesuffix(HALF_SUFFIX): tensor
         for tensor in onnx.load_from_string(model.weights()).graph.initializer
     }
     for name, value in network.state_dict().items():
-        if name.endswith("num_batches_tracked"):
+        if name.endswith("num_batches_tracked") or not name.startswith(only):
             continue
         if name not in stored or tuple(stored[name].dims) != value.shape:
             raise WrongCall(f"{model.folder} is another network than this recipe's: {name} does not fit")

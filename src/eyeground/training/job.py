@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import math
 import os
 import shlex
 from collections.abc import Mapping, Sequence
@@ -16,11 +17,12 @@ from eyeground.core.errors import WrongCall
 from eyeground.core.version import __version__
 from eyeground.datasets.credits import describe_data
 from eyeground.datasets.manifest import check_files, read_manifests
-from eyeground.models.card import WEIGHTS_FILE, Card
+from eyeground.models.card import CARD_FILE, WEIGHTS_FILE, Card
 from eyeground.models.model import Model
 from eyeground.training.checkpoint import read_state
 from eyeground.training.export import export_onnx, load_weights
 from eyeground.training.loop import OnStep, fit
+from eyeground.training.optimiser import OPTIMISER_DEFAULTS, OPTIMISERS
 from eyeground.training.recipe import Recipe
 
 RECIPES = {
@@ -30,7 +32,15 @@ RECIPES = {
     "vessels": "vessels.Vessels",
     "oct": "oct.Oct",
     "triage": "triage.Triage",
+    "weak-disc": "weak_disc.WeakDisc",
+    "wnet-mcon": "wnet_mcon.WnetMcon",
+    "transfer-source": "transfer_mmd.TransferSource",
+    "transfer-mmd": "transfer_mmd.TransferMmd",
+    "gabor-fcn": "gabor_fcn.GaborFcn",
+    "joint-decision": "joint_decision.JointDecision",
 }
+
+MODEL_OPTIONS = ("teacher", "landmarks", "disc", "source")
 
 
 @dataclass(frozen=True)
@@ -63,24 +73,29 @@ class Job:
         ]
         if self.start_from:
             options.append(("--start-from", Path(self.start_from).name))
-        options += [("--set", f"{name}={value}") for name, value in self.settings.items()]
+        options += [("--set", f"{name}={value}") for name, value in _without_paths(self.settings).items()]
         options += [("--weight", f"{name}={value:g}") for name, value in self.weights.items()]
         return " ".join(words + [f"{option} {shlex.quote(str(value))}" for option, value in options])
 
 
 def train(job: Job, on_step: OnStep | None = None) -> Card:
     """Train, or go on training; then export, calibrate and write the card."""
-    recipe_type = _recipe_type(job.recipe)
-    if not job.minutes > 0:
-        raise WrongCall("--minutes must be above 0")
-    device = _device(job.device)
+    recipe_type = find_recipe(job.recipe)
+    options = recipe_options(recipe_type, job.settings)
     samples = read_manifests(job.manifests)
     if unknown := set(job.weights) - {sample.dataset for sample in samples}:
         raise WrongCall(f"--weight names no data set of this run: {', '.join(sorted(unknown))}")
-    options = _options(recipe_type.defaults, job.settings)
-    recipe = recipe_type(samples, options, job.weights)
+    if not all(0 < weight < math.inf for weight in job.weights.values()):
+        raise WrongCall("a --weight must be above 0")
+    return run_recipe(recipe_type(samples, options, job.weights), job, job.command(), on_step)
+
+
+def run_recipe(recipe: Recipe, job: Job, command: str, on_step: OnStep | None = None) -> Card:
+    if not 0 < job.minutes < math.inf:
+        raise WrongCall("--minutes must be above 0")
+    device, options = _device(job.device), recipe.options
     check_files([*recipe.train, *recipe.val])
-    state = read_state(job.out, job.command())
+    state = read_state(job.out, command)
     parent = Model(job.start_from) if job.start_from else None
 
     if job.threads:
@@ -103,8 +118,9 @@ def train(job: Job, on_step: OnStep | None = None) -> Card:
     )
 
     weights = export_onnx(network, recipe)
+    (job.out / CARD_FILE).unlink(missing_ok=True)
     (job.out / WEIGHTS_FILE).write_bytes(weights)
-    data = describe_data(samples, recipe.train)
+    data = describe_data(recipe.samples, recipe.train)
     if parent:
         data += [entry for entry in parent.card.training_data if entry not in data]
     card = Card(
@@ -116,25 +132,39 @@ def train(job: Job, on_step: OnStep | None = None) -> Card:
         labels=list(recipe.labels),
         thresholds={},
         commands=[*(parent.card.commands if parent else []), state.command],
-        training={"steps": state.steps, "options": options, "device": device.type, "version": __version__},
+        training={
+            "steps": state.steps,
+            "options": _without_paths(options),
+            "device": device.type,
+            "version": __version__,
+        },
         training_data=data,
         licence="For research, under the terms of the training data; see LICENSE-WEIGHTS.",
         limits=list(recipe.limits),
     )
-    card.write(job.out)
-    card = replace(card, thresholds=recipe.calibrate(Model(job.out.resolve())))
+    # The card is written last, so a folder that has one is finished.
+    card = replace(card, thresholds=recipe.calibrate(Model(job.out, card=card)))
     card.write(job.out)
     return card
 
 
-def _recipe_type(name: str) -> type[Recipe]:
+def _without_paths(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A card may be passed on, so it names other models by their folder's name alone."""
+    return {
+        name: Path(value).name if name in MODEL_OPTIONS and value else value
+        for name, value in options.items()
+    }
+
+
+def find_recipe(name: str) -> type[Recipe]:
     if name not in RECIPES:
         raise WrongCall(f"there is no recipe {name}; choose from {', '.join(RECIPES)}")
     module, type_name = RECIPES[name].split(".")
     return getattr(importlib.import_module(f"eyeground.training.recipes.{module}"), type_name)
 
 
-def _options(defaults: Mapping[str, Any], settings: Mapping[str, str]) -> dict[str, Any]:
+def recipe_options(recipe_type: type[Recipe], settings: Mapping[str, str]) -> dict[str, Any]:
+    defaults = OPTIMISER_DEFAULTS | recipe_type.defaults
     options = dict(defaults)
     for name, text in settings.items():
         if name not in defaults:
@@ -143,6 +173,11 @@ def _options(defaults: Mapping[str, Any], settings: Mapping[str, str]) -> dict[s
             options[name] = type(defaults[name])(text)
         except ValueError:
             raise WrongCall(f"--set {name}={text}: give a value like {defaults[name]}") from None
+        allowed = {"optimiser": OPTIMISERS, **recipe_type.choices}.get(name)
+        if allowed and options[name] not in allowed:
+            raise WrongCall(f"--set {name}={text}: choose from {', '.join(map(str, allowed[:8]))}")
+        if not isinstance(options[name], str) and not options[name] >= (name in ("batch", "size")):
+            raise WrongCall(f"--set {name}={text}: give a value like {defaults[name]}")
     return options
 
 

@@ -16,7 +16,9 @@ from eyeground.training.optimiser import build_optimisers, set_rates
 from eyeground.training.recipe import Batch, Recipe
 
 LOG_FILE = "log.jsonl"
-CHECKPOINT_SECONDS = 60
+#: The least and the most time between checkpoints.
+CHECKPOINT_SECONDS = (5, 60)
+SETTLING_BATCHES = 60
 
 #: Called after every step with the share of the budget that is spent, and the loss.
 OnStep = Callable[[float, float], None]
@@ -35,16 +37,15 @@ def fit(
 ) -> None:
     """Train `network` from `state` until `seconds` have been spent in all, and leave it on the CPU."""
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    rate = recipe.options["rate"]
-    optimisers = build_optimisers(network, rate, recipe.options.get("encoder_rate", rate))
+    optimisers = build_optimisers(network, recipe.options)
     if state.steps:
         restore_checkpoint(folder, network, optimisers)
     if state.seconds < seconds:
         recipe.prepare()
         folder.mkdir(parents=True, exist_ok=True)
     half_precision = device.type == "cuda" and torch.cuda.is_bf16_supported()
-    recent = defaultdict(list)
-    saved_at = state.seconds
+    recent: defaultdict[str, list[float]] = defaultdict(list)
+    saved_at, interval = state.seconds, min(max(seconds / 8, CHECKPOINT_SECONDS[0]), CHECKPOINT_SECONDS[1])
     while state.seconds < seconds:
         started = time.perf_counter()
         # A step's randomness depends on its number alone, so a resumed run sees no example twice.
@@ -66,8 +67,13 @@ def fit(
 
         for name, term in terms.items():
             recent[name].append(term.item())
-        if state.seconds >= min(saved_at + CHECKPOINT_SECONDS, seconds):
+        if state.seconds >= min(saved_at + interval, seconds):
+            if state.seconds >= seconds:
+                _settle_statistics(recipe, network, rng, device, min(state.steps, SETTLING_BATCHES))
             save_checkpoint(folder, state, network, optimisers)
+            with torch.no_grad():
+                recent |= {name: [value] for name, value in recipe.validate(network.eval()).items()}
+            network.train()
             _log(folder, state, recent)
             saved_at = state.seconds
             recent.clear()
@@ -84,6 +90,18 @@ def draw_batch(recipe: Recipe, rng: np.random.Generator, device: torch.device) -
     }
     batch["image"] = batch["image"].contiguous(memory_format=torch.channels_last)
     return batch
+
+
+@torch.no_grad()
+def _settle_statistics(
+    recipe: Recipe, network: nn.Module, rng: np.random.Generator, device: torch.device, batches: int
+) -> None:
+    """Average the batch norms' statistics over many batches. Those of the last few are too noisy to ship."""
+    norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d) and layer.training]
+    for count in range(1, batches + 1 if norms else 0):
+        for layer in norms:
+            layer.momentum = 1 / count
+        recipe.losses(network, draw_batch(recipe, rng, device))
 
 
 def _log(folder: Path, state: RunState, losses: dict[str, list[float]]) -> None:

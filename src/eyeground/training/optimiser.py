@@ -1,10 +1,14 @@
 """Optimisers and the schedule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+#: Options that every recipe has.
+OPTIMISER_DEFAULTS = {"optimiser": "muon", "momentum": 0.9, "decay": 0.01}
+OPTIMISERS = ("muon", "adam", "sgd")
 
 
 class Muon(torch.optim.Optimizer):
@@ -42,20 +46,26 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def build_optimisers(network: nn.Module, rate: float, encoder_rate: float) -> list[torch.optim.Optimizer]:
-    """Muon for new convolutions; AdamW for the pretrained encoder, biases and output layers."""
+def build_optimisers(network: nn.Module, options: Mapping[str, Any]) -> list[torch.optim.Optimizer]:
+    """`muon` means Muon for new convolutions, and AdamW for the encoder, biases and output layers."""
     pretrained, kernels, others = [], [], []
     for name, weight in network.named_parameters():
+        is_kernel = weight.ndim == 4 and min(weight.shape[:2]) > 1 and "head" not in name
         if name.startswith("encoder."):
             pretrained.append(weight)
-        elif weight.ndim == 4 and min(weight.shape[:2]) > 1 and "head" not in name:
+        elif is_kernel and options["optimiser"] == "muon":
             kernels.append(weight)
         else:
             others.append(weight)
-    groups = [{"params": others, "lr": rate}, {"params": pretrained, "lr": encoder_rate}]
-    optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, weight_decay=0.01, fused=True)]
+    rate, decay = options["rate"], options["decay"]
+    groups = [{"params": others, "lr": rate}, {"params": pretrained, "lr": options.get("encoder_rate", rate)}]
+    optimisers: list[torch.optim.Optimizer] = [
+        torch.optim.SGD(groups, momentum=options["momentum"], weight_decay=decay)
+        if options["optimiser"] == "sgd"
+        else torch.optim.AdamW(groups, betas=(options["momentum"], 0.999), weight_decay=decay, fused=True)
+    ]
     if kernels:
-        optimisers.append(Muon(kernels, rate, weight_decay=0.05))
+        optimisers.append(Muon(kernels, rate, weight_decay=5 * decay))
     for optimiser in optimisers:
         for group in optimiser.param_groups:
             group["peak_lr"] = group["lr"]

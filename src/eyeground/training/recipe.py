@@ -34,12 +34,20 @@ class Recipe(ABC):
     defaults: ClassVar[dict[str, Any]]
     #: The options that analysis needs in order to prepare an image. They go on the card.
     preprocessing: ClassVar[tuple[str, ...]] = ("size",)
-    channels: ClassVar[int] = 3
+    #: The values that some options are limited to.
+    choices: ClassVar[Mapping[str, Sequence[Any]]] = {}
     #: Whether analysis runs the network on other sizes than it was trained on.
     any_size: ClassVar[bool] = False
     needs_val: ClassVar[bool] = True
 
-    def __init__(self, samples: Sequence[Sample], options: Mapping[str, Any], weights: Mapping[str, float]):
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        options: Mapping[str, Any],
+        weights: Mapping[str, float],
+        calibrates: bool = True,
+    ):
+        self.samples = samples
         self.options = options
         self.weights = weights
         #: The thresholds of the model that the run starts from, if any.
@@ -48,10 +56,14 @@ class Recipe(ABC):
         self.val = [sample for sample in samples if sample.split == "val" and self.uses(sample)]
         if not self.train:
             raise WrongCall(f"no row of the train split has the labels for the task {self.task}")
-        if self.needs_val and not self.val:
+        if calibrates and self.needs_val and not self.val:
             raise WrongCall(f"the task {self.task} is calibrated on the val split, which has no labelled row")
         for split, rows in (("train", self.train), ("val", self.val)):
-            if len(classes := {self.classes(sample) for sample in rows}) == 1 and None not in classes:
+            if (
+                calibrates
+                and len(classes := {self.classes(sample) for sample in rows}) == 1
+                and None not in classes
+            ):
                 raise WrongCall(f"the {split} split has one class only, that of {rows[0].place}")
 
     @abstractmethod
@@ -77,12 +89,16 @@ class Recipe(ABC):
     def calibrate(self, model: Model) -> dict[str, Any]:
         """The card's thresholds, from the exported model on the validation split."""
 
+    def validate(self, network: nn.Module) -> dict[str, float]:
+        """Figures for the log, from the network as it is midway. They are outside the time budget."""
+        return {}
+
     def classes(self, sample: Sample) -> str | None:
         """The row's class, if the recipe is a classifier."""
         return None
 
     def input_shape(self) -> tuple[int, ...]:
-        return self.channels, self.options["size"], self.options["size"]
+        return 3, self.options["size"], self.options["size"]
 
     @staticmethod
     def thinned(samples: Sequence[Sample], most_a_set: int) -> list[Sample]:

@@ -1,15 +1,37 @@
-"""Finished models that label, for training, the photographs that nobody annotated."""
+"""Finished models that label, for training, the photographs that nobody annotated.
 
-from eyeground.core.geometry import Field
-from eyeground.core.images import Picture
+Their answers are remembered, because the arms of a comparison all ask the same.
+"""
+
+from typing import Any
+
+from eyeground.datasets.manifest import Sample
+from eyeground.imaging.field import find_field
 from eyeground.models.model import Model
 from eyeground.pipeline.disc import DiscFinding, segment_disc
-from eyeground.pipeline.landmarks import find_landmarks
+from eyeground.pipeline.landmarks import Landmarks, find_landmarks
+from eyeground.readers.pictures import read_picture
+
+_answers: dict[tuple[Any, ...], Any] = {}
 
 
-def outline_disc(
-    landmarks: Model, disc: Model, picture: Picture, field: Field, *, quick: bool = False
-) -> DiscFinding | None:
+def locate_disc(sample: Sample, landmarks: Model) -> Landmarks:
+    if (key := _key(sample, landmarks)) not in _answers:
+        picture = read_picture(sample.image)
+        _answers[key] = find_landmarks(landmarks, picture, find_field(picture))
+    return _answers[key]
+
+
+def outline_disc(sample: Sample, landmarks: Model, disc: Model, *, quick: bool = False) -> DiscFinding | None:
     """The disc and cup as analysis finds them."""
-    guess = find_landmarks(landmarks, picture, field)
-    return guess.disc and segment_disc(disc, picture, field, guess.disc, guess.diameter, quick=quick)
+    if (key := (*_key(sample, landmarks, disc), quick)) not in _answers:
+        guess, picture = locate_disc(sample, landmarks), read_picture(sample.image)
+        found = guess.disc and segment_disc(
+            disc, picture, find_field(picture), guess.disc, guess.diameter, quick=quick
+        )
+        _answers[key] = found
+    return _answers[key]
+
+
+def _key(sample: Sample, *models: Model) -> tuple[Any, ...]:
+    return sample.image, sample.image.stat().st_mtime_ns, *(model.fingerprint for model in models)

@@ -1,6 +1,7 @@
 """Networks on an ImageNet encoder."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import timm
 import torch
@@ -39,7 +40,7 @@ class Encoder(nn.Module):
 class UNet(nn.Module):
     """Maps at the stride of the decoder's finest level: 2 with four widths, 4 with three, and so on."""
 
-    def __init__(self, encoder: Encoder, widths: Sequence[int], maps: int) -> None:
+    def __init__(self, encoder: Any, widths: Sequence[int], maps: int) -> None:
         super().__init__()
         self.encoder = encoder
         self.levels = len(widths) + 1

@@ -29,6 +29,7 @@ from eyeground.training.teachers import outline_disc
 
 MOST_TAUGHT_A_SET = 500
 TAUGHT_SHARE = 0.75
+LARGE_CUP, LARGE_CUP_REPEATS = 0.58, 2
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Disc(Recipe):
         "Schools of grading draw the cup differently; the vCDR interval holds for those in the training data.",
         "Few training discs are swollen, tilted or malformed.",
     )
-    defaults: ClassVar = {
+    defaults: ClassVar[dict[str, Any]] = {
         "batch": 8,
         "rate": 2e-3,
         "encoder_rate": 1e-3,
@@ -65,7 +66,7 @@ class Disc(Recipe):
         "landmarks": "landmarks",
         "teacher": "",
     }
-    preprocessing = ("size", "disc_diameters")
+    preprocessing: ClassVar[tuple[str, ...]] = ("size", "disc_diameters")
 
     def uses(self, sample: Sample) -> bool:
         return "disc" in sample.masks or (sample.split == "train" and bool(self.options["teacher"]))
@@ -78,6 +79,12 @@ class Disc(Recipe):
         self.images = self.pool(
             self.train, lambda sample: _load(sample) if "disc" in sample.masks else taught.get(sample)
         )
+
+        # Large cups are few, and the ones that matter.
+        self.images.groups = [
+            [outlined for outlined in group for _ in range(1 + LARGE_CUP_REPEATS * _has_large_cup(outlined))]
+            for group in self.images.groups
+        ]
 
     def _taught(self, samples: list[Sample]) -> dict[Sample, Outlined]:
         taught: dict[Sample, Outlined] = {}
@@ -102,7 +109,7 @@ class Disc(Recipe):
         frame = known.random_frame(rng, self.options["disc_diameters"], self.options["size"])
         pixels = view(picture, frame)
         labels = resample(outlined.labels, frame, (picture.width, picture.height), sharp=False)
-        if rng.random() < 0.6:
+        if rng.random() < 0.7:
             source = _resize_cup(known, frame, rng)
             pixels = cv2.remap(pixels, *source, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
             labels = cv2.remap(labels, *source, cv2.INTER_LINEAR)
@@ -135,8 +142,7 @@ class Disc(Recipe):
         landmarks = Model(self.options["landmarks"])
         ratios, datasets = [], []
         for sample in (sample for sample in self.val if "cup" in sample.masks):
-            picture = read_picture(sample.image)
-            found = outline_disc(landmarks, model, picture, find_field(picture))
+            found = outline_disc(sample, landmarks, model)
             if found and found.cup and found.vcdr_margin:
                 error = found.cup.height / found.disc.height - vertical_ratio(
                     sample.mask("disc"), sample.mask("cup")
@@ -154,6 +160,10 @@ class Disc(Recipe):
         }
 
 
+def _has_large_cup(outlined: Outlined) -> bool:
+    return vertical_ratio(outlined.labels[..., 0] > 0, outlined.labels[..., 1] > 0) > LARGE_CUP
+
+
 def _vertical_ratio(maps: Tensor) -> Tensor:
     heights = maps.amax(dim=3).sum(dim=2)
     return heights[:, 1] / (heights[:, 0] + 1)
@@ -164,8 +174,10 @@ def _resize_cup(known: KnownDisc, frame: Frame, rng: np.random.Generator) -> tup
     reach = 0.6 * known.diameter / frame.step
     centre = frame.from_input(known.centre) + rng.normal(0, 0.1, 2) * reach
     x, y = np.meshgrid(np.arange(frame.width) - centre[0], np.arange(frame.height) - centre[1])
-    falloff = np.clip(1 - (x * x + y * y) / reach**2, 0, 1) ** 2
-    strength = rng.uniform(-0.35, 0.7) + rng.normal(0, 0.08, 2)
+    # Glaucoma is rare in the outlined sets, so the cup more often grows, and mostly upright as it does.
+    grows = rng.random() < 0.65
+    falloff = np.clip(1 - (x * x + y * y) / reach**2, 0, 1) ** (0.8 if grows else 2)
+    strength = (rng.uniform(-0.5, 0) if grows else rng.uniform(0, 0.7)) + rng.normal((0.02, -0.02), 0.05)
     stretch = np.exp(rng.normal(0, 0.05))
     source_x = centre[0] + x * (1 + strength[0] * falloff) * stretch
     source_y = centre[1] + y * (1 + strength[1] * falloff) / stretch
@@ -174,14 +186,13 @@ def _resize_cup(known: KnownDisc, frame: Frame, rng: np.random.Generator) -> tup
 
 def _guess(sample: Sample, finders: tuple[Model, Model]) -> tuple[float, Outlined] | None:
     """The teacher's doubt and outlines."""
-    picture = read_picture(sample.image)
-    field = find_field(picture)
-    found = outline_disc(*finders, picture, field)
+    found = outline_disc(sample, *finders)
     if found is None or found.cup is None or found.vcdr_margin is None:
         return None
+    picture = read_picture(sample.image)
     whole = Frame.whole(picture.width, picture.height)
     labels = np.dstack([found.disc.mask(whole), found.cup.mask(whole)]).astype(np.uint8) * 255
-    known = KnownDisc(picture, field, found.disc.centre, found.disc.diameter)
+    known = KnownDisc(picture, find_field(picture), found.disc.centre, found.disc.diameter)
     return found.vcdr_margin, Outlined(known, labels, has_cup=True)
 
 

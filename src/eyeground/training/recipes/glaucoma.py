@@ -1,6 +1,7 @@
 """Glaucoma from a crop of the disc."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -35,7 +36,7 @@ SIMILAR_WIDTH = 0.9
 class Graded:
     dataset: str
     disc: KnownDisc
-    glaucoma: float
+    label: float
     vcdr: float
 
 
@@ -49,14 +50,15 @@ class Glaucoma(Recipe):
 
     task = "glaucoma"
     summary = "Scores glaucoma from the picture of the disc together with its ratios and narrowest rim."
-    outputs = ("evidence", "vcdr")
+    outputs: ClassVar[tuple[str, ...]] = ("evidence", "vcdr")
+    measurements: ClassVar[tuple[str, ...]] = MEASUREMENTS
     labels = ("glaucoma",)
-    limits = (
+    limits: ClassVar[tuple[str, ...]] = (
         "The probability holds at the card's prevalence; where glaucoma is rarer, it reads high.",
         "It judges the disc alone: no pressure, visual field or nerve-fibre thickness.",
         "Some training labels come from keywords in clinical notes, and include suspects.",
     )
-    defaults: ClassVar = {
+    defaults: ClassVar[dict[str, Any]] = {
         "batch": 16,
         "rate": 1e-3,
         "encoder_rate": 5e-4,
@@ -74,20 +76,33 @@ class Glaucoma(Recipe):
         return "glaucoma" in sample.numbers
 
     def classes(self, sample: Sample) -> str:
-        return str(sample.numbers["glaucoma"])
+        return str(sample.numbers[self.labels[0]])
 
     def network(self, pretrained: bool) -> nn.Module:
         return EvidenceNet(self.options["encoder"], pretrained)
 
     def prepare(self) -> None:
         finders = self._finders()
-        self.discs: Pool[Graded] = self.pool(self.train, lambda sample: _load(sample, finders))
+        self.discs: Pool[Graded] = self.pool(
+            self.train, lambda sample: _load(sample, finders, self.labels[0])
+        )
         self.by_label: dict[tuple[str, float], list[Graded]] = {}
         for graded in (graded for group in self.discs.groups for graded in group):
-            self.by_label.setdefault((graded.dataset, graded.glaucoma), []).append(graded)
+            self.by_label.setdefault((graded.dataset, graded.label), []).append(graded)
+
+    def graded(self, samples: Sequence[Sample], column: str = "") -> list[Graded]:
+        finders = self._finders()
+        return [graded for sample in samples if (graded := _load(sample, finders, column or self.labels[0]))]
 
     def example(self, rng: np.random.Generator) -> Example:
         graded = self._draw(rng)
+        return {
+            "image": self.augmented(graded, rng),
+            "label": np.array(graded.label),
+            "vcdr": np.array(graded.vcdr),
+        }
+
+    def augmented(self, graded: Graded, rng: np.random.Generator) -> np.ndarray:
         known = graded.disc
         frame = known.random_frame(rng, self.options["disc_diameters"], self.options["size"])
         pixels = view(known.picture, frame)
@@ -96,8 +111,7 @@ class Glaucoma(Recipe):
         inside = inside_field(known.field, frame)
         if rng.random() < 0.35:
             inside &= known.tight_window(rng, frame)
-        image = standardise_disc(pixels, inside, self.options["disc_diameters"])
-        return {"image": image, "glaucoma": np.array(graded.glaucoma), "vcdr": np.array(graded.vcdr)}
+        return standardise_disc(pixels, inside, self.options["disc_diameters"])
 
     def _draw(self, rng: np.random.Generator) -> Graded:
         template = self.discs.draw(rng)
@@ -113,7 +127,7 @@ class Glaucoma(Recipe):
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         evidence, vcdr = network(batch["image"])
-        smoothed = 0.05 + 0.9 * batch["glaucoma"]
+        smoothed = 0.05 + 0.9 * batch["label"]
         return {
             "glaucoma": cross_entropy(evidence.mean((1, 2)), smoothed, torch.ones_like(smoothed)),
             "vcdr": 4 * (vcdr - batch["vcdr"]).abs().mean(),
@@ -123,12 +137,10 @@ class Glaucoma(Recipe):
         finders = self._finders()
         rows, cases = [], []
         for sample in self.val:
-            picture = read_picture(sample.image)
-            field = find_field(picture)
-            if found := outline_disc(*finders, picture, field):
-                measured = measure_disc(found.disc, found.cup, None)
-                logit = judge_disc(model, picture, field, found.disc).picture_logit
-                rows.append([logit, *(measured[name] for name in MEASUREMENTS)])
+            if found := outline_disc(sample, *finders):
+                picture, measured = read_picture(sample.image), measure_disc(found.disc, found.cup, None)
+                logit = judge_disc(model, picture, find_field(picture), found.disc).picture_logit
+                rows.append([logit, *(measured[name] for name in self.measurements)])
                 cases.append((sample.dataset, sample.numbers["glaucoma"]))
         return fit_score(np.array(rows), cases, self.options["prevalence"], self.options["specificity"])
 
@@ -156,7 +168,7 @@ def fit_score(
     intercept = fit.intercept_[0] - slopes @ mean + np.log(prevalence / (1 - prevalence) / fitted_odds)
     chances, healthy = sigmoid(features @ slopes + intercept), labels == 0
     threshold = np.quantile(chances[healthy], specificity, weights=weights[healthy], method="inverted_cdf")
-    terms = zip(("intercept", "picture", *MEASUREMENTS), (intercept, *slopes), strict=True)
+    terms = zip(("intercept", "picture", *MEASUREMENTS), (intercept, *slopes), strict=False)
     return {
         "weights": {name: round(float(value), 4) for name, value in terms},
         "prevalence": prevalence,
@@ -168,11 +180,10 @@ def fit_score(
     }
 
 
-def _load(sample: Sample, finders: tuple[Model, Model]) -> Graded | None:
-    picture = read_picture(sample.image)
-    field = find_field(picture)
-    found = outline_disc(*finders, picture, field, quick=True)
+def _load(sample: Sample, finders: tuple[Model, Model], column: str) -> Graded | None:
+    found = outline_disc(sample, *finders, quick=True)
     if found is None or found.cup is None:
         return None
-    known = KnownDisc(picture, field, found.disc.centre, found.disc.diameter)
-    return Graded(sample.dataset, known, sample.numbers["glaucoma"], found.cup.height / found.disc.height)
+    picture = read_picture(sample.image)
+    known = KnownDisc(picture, find_field(picture), found.disc.centre, found.disc.diameter)
+    return Graded(sample.dataset, known, sample.numbers[column], found.cup.height / found.disc.height)

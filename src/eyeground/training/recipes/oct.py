@@ -14,6 +14,7 @@ from eyeground.readers.pictures import read_picture
 from eyeground.readers.pixels import to_grey
 from eyeground.training import augment_oct
 from eyeground.training.networks.joint_decision import JointDecisionNet
+from eyeground.training.networks.pretrained import Encoder
 from eyeground.training.recipe import Batch, Example, Pool, Recipe
 
 CLASSES = np.eye(len(DIAGNOSES) + 1)
@@ -33,14 +34,14 @@ class Oct(Recipe):
     task = "oct"
     summary = "Tells normal, AMD and oedema apart in a macular B-scan, by the joint decision of three heads."
     outputs = ("heads", "evidence")
-    labels = (*DIAGNOSES, "other")
-    limits = (
+    labels: ClassVar[tuple[str, ...]] = (*DIAGNOSES, "other")
+    limits: ClassVar[tuple[str, ...]] = (
         "The labelled scans are few, clear and through the fovea.",
         "Other diseases were learnt only from drawn holes and detachments; a subtle one, such as an "
         "epiretinal membrane, may be called normal.",
         "AMD means drusen or choroidal neovascularisation; oedema means diabetic macular oedema.",
     )
-    defaults: ClassVar = {
+    defaults: ClassVar[dict[str, Any]] = {
         "batch": 12,
         "rate": 1e-3,
         "encoder_rate": 6e-4,
@@ -49,7 +50,6 @@ class Oct(Recipe):
         "encoder": "mobilenetv3_large_100.ra_in1k",
     }
     preprocessing = ("size", "width")
-    channels = 1
 
     def uses(self, sample: Sample) -> bool:
         return sample.is_oct
@@ -58,7 +58,9 @@ class Oct(Recipe):
         return str(_allowed(sample))
 
     def network(self, pretrained: bool) -> nn.Module:
-        return JointDecisionNet(self.options["encoder"], pretrained, diseases=len(CLASSES) - 1)
+        return JointDecisionNet(
+            Encoder(self.options["encoder"], pretrained, channels=1), 3, diseases=len(CLASSES) - 1
+        )
 
     def input_shape(self) -> tuple[int, ...]:
         return 1, self.options["size"], self.options["width"]

@@ -15,12 +15,16 @@ from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import inside_field
 from eyeground.imaging.normalise import local_contrast
 from eyeground.imaging.resample import resample, view
+from eyeground.measure.vessel_graph import Kind
 from eyeground.models.model import Model
+from eyeground.pipeline.vessels import find_vessels
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment
 from eyeground.training.losses.masked import cross_entropy, dice_loss
 from eyeground.training.networks.vessel_net import VesselNet
 from eyeground.training.recipe import Batch, Example, Recipe
+
+MOST_TAUGHT_A_SET = 60
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Traced:
 
 
 class Vessels(Recipe):
+    """With `teacher`, that model traces some photographs without masks, which shows the student more cameras
+    and diseases. The teacher's kinds come from its graph, so they hold along each vessel.
+    """
+
     task = "vessels"
     summary = "Segments vessels and tells arteries from veins, at a field diameter of about 1,000 pixels."
     outputs = ("vessel", "kind")
@@ -41,19 +49,31 @@ class Vessels(Recipe):
         "Vessels narrower than a thousandth of the field are not resolved.",
         "Small vessels far from their trunk are the likeliest to get the wrong kind.",
     )
-    defaults: ClassVar = {"batch": 6, "rate": 4e-3, "size": 256, "field_diameter": 1024, "rim_margin": 3}
+    defaults: ClassVar = {
+        "batch": 6,
+        "rate": 4e-3,
+        "size": 256,
+        "field_diameter": 1024,
+        "rim_margin": 3,
+        "teacher": "",
+    }
     preprocessing = ("field_diameter", "rim_margin")
     any_size = True
     needs_val = False
 
     def uses(self, sample: Sample) -> bool:
-        return "vessel" in sample.masks
+        return "vessel" in sample.masks or (bool(self.options["teacher"]) and not sample.is_oct)
 
     def network(self, pretrained: bool) -> nn.Module:
         return VesselNet()
 
     def prepare(self) -> None:
-        self.images = self.pool(self.train, _load)
+        teacher = Model(self.options["teacher"]) if self.options["teacher"] else None
+        masked = [sample for sample in self.train if "vessel" in sample.masks]
+        self.train = masked + self.thinned(
+            [row for row in self.train if row not in masked], MOST_TAUGHT_A_SET
+        )
+        self.images = self.pool(self.train, lambda sample: _load(sample, teacher))
 
     def example(self, rng: np.random.Generator) -> Example:
         traced = self.images.draw(rng)
@@ -94,12 +114,22 @@ class Vessels(Recipe):
         return {"vessel": 0.5}
 
 
-def _load(sample: Sample) -> Traced:
+def _load(sample: Sample, teacher: Model | None) -> Traced | None:
     from skimage.morphology import skeletonize
 
     picture = read_picture(sample.image, full_size=True)
-    vessel = sample.mask("vessel")
-    has_kinds = "artery" in sample.masks and "vein" in sample.masks
-    kinds = [sample.mask(name) if has_kinds else np.zeros_like(vessel) for name in ("artery", "vein")]
+    field = find_field(picture)
+    if "vessel" in sample.masks:
+        vessel = sample.mask("vessel")
+        has_kinds = "artery" in sample.masks and "vein" in sample.masks
+        kinds = [sample.mask(name) if has_kinds else np.zeros_like(vessel) for name in ("artery", "vein")]
+    elif teacher and (found := find_vessels(teacher, picture, field, mirrored=False)):
+        guess = found.labels_on(Frame.whole(picture.width, picture.height))
+        vessel, kinds = (
+            guess > 0,
+            [np.isin(guess, (kind, Kind.CROSSING)) for kind in (Kind.ARTERY, Kind.VEIN)],
+        )
+    else:
+        return None
     labels = cv2.merge([mask.astype(np.uint8) * 255 for mask in (vessel, *kinds, skeletonize(vessel))])
-    return Traced(picture, find_field(picture), labels)
+    return Traced(picture, field, labels)

@@ -1,0 +1,87 @@
+"""The methods without learnt features that the papers measure themselves against."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from skimage.transform import radon
+from sklearn.cluster import MiniBatchKMeans
+
+RADON_ANGLES = np.arange(0, 180, 20.0)
+DAUBECHIES = np.array([1 + 3**0.5, 3 + 3**0.5, 3 - 3**0.5, 1 - 3**0.5]) / (4 * 2**0.5)
+WAVELET_LEVELS = 4
+VISUAL_WORDS = 64
+MATCHED_SIGMA, MATCHED_LENGTH, MATCHED_ORIENTATIONS = 2.0, 9, 12
+
+
+def bispectrum(signal: np.ndarray) -> np.ndarray:
+    """X(f) X(g) X*(f + g), over the triangle that holds all of it."""
+    spectrum = np.fft.rfft(signal - signal.mean())
+    first, second = np.tril_indices(len(spectrum))
+    inside = (second > 0) & (first + second < len(spectrum))
+    return spectrum[first[inside]] * spectrum[second[inside]] * spectrum[(first + second)[inside]].conj()
+
+
+def spectral_features(plane: np.ndarray) -> np.ndarray:
+    """For each Radon projection: its bispectrum's mean magnitude, three entropies of it, and its phase's."""
+    features = []
+    for projection in radon(plane, RADON_ANGLES, circle=False, preserve_range=True).T:
+        coupled = bispectrum(projection)
+        magnitude, phases = np.abs(coupled) + 1e-9, np.histogram(np.angle(coupled), 16)[0] + 1e-9
+        features += [
+            np.log(magnitude.mean()),
+            *map(_entropy, (magnitude, magnitude**2, magnitude**3, phases)),
+        ]
+    return np.array(features)
+
+
+def wavelet_bands(plane: np.ndarray) -> list[np.ndarray]:
+    """One level of the periodic Daubechies transform: the approximation, then the three details."""
+    filters = (DAUBECHIES, DAUBECHIES[::-1] * (1, -1, 1, -1))
+
+    def halved(values: np.ndarray, taps: np.ndarray) -> np.ndarray:
+        return np.sum(
+            [tap * np.roll(values, -shift, axis=0)[::2] for shift, tap in enumerate(taps)], axis=0
+        ).T
+
+    return [halved(halved(plane, first), second) for first in filters for second in filters]
+
+
+def wavelet_features(plane: np.ndarray) -> np.ndarray:
+    """The mean magnitude and the energy of every detail band."""
+    features = []
+    for _ in range(WAVELET_LEVELS):
+        plane, *details = wavelet_bands(plane)
+        features += [np.log(np.mean(np.abs(band) ** power) + 1e-9) for band in details for power in (1, 2)]
+    return np.array(features)
+
+
+def sift_features(planes: Sequence[np.ndarray], learnt_from: int) -> np.ndarray:
+    """Bags of SIFT words. The vocabulary comes from the first `learnt_from` planes."""
+    sift = cv2.SIFT.create(contrastThreshold=0.01)
+    found = [
+        sift.detectAndCompute(np.clip(128 + 40 * plane, 0, 255).astype(np.uint8), None)[1] for plane in planes
+    ]
+    descriptors = [np.zeros((1, 128), np.float32) if each is None else each for each in found]
+    pooled = np.concatenate(descriptors[:learnt_from])
+    words = MiniBatchKMeans(min(VISUAL_WORDS, len(pooled)), random_state=0).fit(pooled)
+    return np.sqrt(
+        [np.bincount(words.predict(each), minlength=VISUAL_WORDS) / len(each) for each in descriptors]
+    )
+
+
+def matched_response(green: np.ndarray) -> np.ndarray:
+    """The best of twelve Gaussian trough templates (Chaudhuri 1989), over its local spread."""
+    x, y = np.meshgrid(*[np.arange(-8.0, 9)] * 2)
+    best = np.full(green.shape, -np.inf, np.float32)
+    for angle in np.arange(MATCHED_ORIENTATIONS) * np.pi / MATCHED_ORIENTATIONS:
+        across, along = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+        support = (abs(across) <= 3 * MATCHED_SIGMA) & (abs(along) <= MATCHED_LENGTH / 2)
+        trough = -np.exp(-(across**2) / (2 * MATCHED_SIGMA**2))
+        best = np.maximum(best, cv2.filter2D(green, -1, (trough - trough[support].mean()) * support))
+    return best / (cv2.GaussianBlur(np.abs(best), (0, 0), 40) + 1e-3)
+
+
+def _entropy(weights: np.ndarray) -> float:
+    shares = weights / weights.sum()
+    return -float(shares @ np.log(shares))

@@ -1,0 +1,30 @@
+"""Maximum mean discrepancy: how far apart two sets of features lie."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+BANDWIDTH_FACTORS = (0.25, 1.0, 4.0)
+
+
+def gaussian_mmd(source: Tensor, target: Tensor, bandwidths: Sequence[float] | None = None) -> Tensor:
+    """The squared discrepancy between two batches of rows, under the kernel exp(-distance² / bandwidth).
+
+    Without `bandwidths`, several around the mean squared distance are averaged.
+    """
+    both = torch.cat([source, target])
+    distances = (both[:, None] - both).square().sum(dim=2)
+    widths = bandwidths or [factor * (distances.mean().item() + 1e-6) for factor in BANDWIDTH_FACTORS]
+    kernel = torch.stack([(-distances / width).exp() for width in widths]).mean(dim=0)
+    count = len(source)
+    return kernel[:count, :count].mean() + kernel[count:, count:].mean() - 2 * kernel[:count, count:].mean()
+
+
+def moment_mmd(standardised: Tensor) -> Tensor:
+    """The squared discrepancy a channel from a source of mean 0 and variance 1, under the kernel xy + x²y²/4.
+
+    It needs only the source's first two moments, which every batch-norm layer of a model has kept.
+    """
+    axes = (0, 2, 3)
+    return (standardised.mean(axes).square() + (standardised.square().mean(axes) - 1).square() / 4).mean()

@@ -1,0 +1,79 @@
+"""Vessels from the green channel and its Gabor response."""
+
+from typing import Any, ClassVar
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from eyeground.datasets.manifest import Sample
+from eyeground.imaging.field import find_field
+from eyeground.imaging.resample import view_mask
+from eyeground.models.model import Model
+from eyeground.pipeline.vessels import gabor_scales, vessel_input
+from eyeground.readers.pictures import read_picture
+from eyeground.training.losses.masked import cross_entropy
+from eyeground.training.networks.fcn import Fcn
+from eyeground.training.recipe import Batch, Example, Recipe
+
+
+class GaborFcn(Recipe):
+    """FCN-8s on patches. `gabor` lists the wavelet's scales in pixels, or is `none` for green alone.
+
+    The score maps have 64 channels until the last transposed convolution, and the stages have batch norms.
+    """
+
+    task = "vessels"
+    summary = "Segments vessels, without telling arteries from veins, after the Gabor paper."
+    outputs = ("vessel",)
+    labels = ("vessel",)
+    limits = ("All vessels are of undecided kind, so there is no AVR.", "Thin vessels break up.")
+    any_size = True
+    needs_val = False
+    defaults: ClassVar = {
+        "batch": 6,
+        "rate": 4e-3,
+        "size": 160,
+        "field_diameter": 704,
+        "rim_margin": 3,
+        "gabor": "3,4.5,6.5",
+        "skips": 1,
+    }
+    preprocessing = ("field_diameter", "rim_margin", "gabor")
+
+    def uses(self, sample: Sample) -> bool:
+        return "vessel" in sample.masks
+
+    def input_shape(self) -> tuple[int, ...]:
+        return 1 + len(gabor_scales(self.options)), self.options["size"], self.options["size"]
+
+    def network(self, pretrained: bool) -> nn.Module:
+        return Fcn(self.input_shape()[0], self.options["skips"])
+
+    def prepare(self) -> None:
+        self.images = self.pool(self.train, self._load)
+
+    def example(self, rng: np.random.Generator) -> Example:
+        """The response is the same at every angle, so it is computed once and turned with the picture."""
+        planes, size = self.images.draw(rng), self.options["size"]
+        centre = rng.uniform(0.15, 0.85, 2) * planes.shape[:0:-1]
+        matrix = cv2.getRotationMatrix2D(tuple(centre), rng.uniform(0, 360), np.exp(rng.normal(0, 0.08)))
+        matrix[:, 2] += size / 2 - centre
+        patch = np.stack([cv2.warpAffine(plane, matrix, (size, size)) for plane in planes])[
+            ..., :: rng.choice([-1, 1])
+        ]
+        return {"image": patch[:-1] * np.exp(rng.normal(0, 0.15)), "vessel": patch[-1:]}
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        (logits,) = network(batch["image"])
+        return {"vessel": cross_entropy(logits, batch["vessel"], torch.ones_like(logits))}
+
+    def calibrate(self, model: Model) -> dict[str, Any]:
+        return {"vessel": 0.45}
+
+    def _load(self, sample: Sample) -> np.ndarray:
+        """The network's input with the mask as a last plane."""
+        picture = read_picture(sample.image)
+        image, inside, frame = vessel_input(self.options, picture, find_field(picture), mirrored=False)
+        return np.concatenate([image, [view_mask(sample.mask("vessel"), frame) * inside]])
