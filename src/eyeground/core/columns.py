@@ -93,7 +93,7 @@ VESSEL_MEASURES = {
     "curvature_per_dd": "Mean absolute curvature in radians, outside the disc",
     "tortuosity_density_per_dd": "Grisan's tortuosity density, weighted by length, outside the disc",
     "bifurcations": "Number of bifurcations outside the disc",
-    "bifurcation_angle_deg": "Median of the narrowest angle between the three arms of a bifurcation",
+    "bifurcation_angle_deg": "Median angle between the two branches of a bifurcation",
 }
 _REVIEW = {
     "corrected": "What a grader changed; the model's own values are in model_results.csv",

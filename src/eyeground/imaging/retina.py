@@ -8,6 +8,8 @@ import numpy as np
 SURVEY_SIZE = (128, 192)
 # The straightened strip is this many times as high as the bright band of retina and inner choroid.
 STRIP_BANDS = 2.7
+# People are shown more than the strip, so that a high detachment stays whole.
+SHOWN_STRIPS = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,9 @@ class Retina:
 
     def blanked(self, width: int, height: int) -> np.ndarray:
         """The scan at that size, black away from the retina, where exports burn in names and dates."""
-        band = self.unstraighten(np.ones((256, 256), np.uint8), width, height)
+        band = replace(self, strip_height=SHOWN_STRIPS * self.strip_height).unstraighten(
+            np.ones((256, 256), np.uint8), width, height
+        )
         return cv2.resize(self.scan, (width, height), interpolation=cv2.INTER_AREA) * band
 
     def between(self, start: float, end: float) -> "Retina":

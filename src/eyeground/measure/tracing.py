@@ -17,6 +17,7 @@ PROFILE_STEP, PROFILE_REACH = 0.75, 18.0
 LEAST_KIND_ODDS = 0.1
 # The weight of a point whose cross-section runs into another vessel.
 DISTRUSTED = 0.02
+TRUNK_EXCESS = 1.2
 
 
 def trace_vessels(
@@ -185,8 +186,12 @@ def _describe_junctions(
         elif len(members) == 3:
             by_arms = sorted(vessels, key=vessels.count)
             width = float(widths[list(firsts)].max())
+            arm_widths = [
+                float(widths[first + way * (count // 2)])
+                for _, first, way, count in map(runs.__getitem__, members)
+            ]
             headings = [_heading(points, *runs[arm][1:], width) for arm in members]
-            forks.append((x, y, by_arms[-1], by_arms[0], _narrowest_angle(headings)))
+            forks.append((x, y, by_arms[-1], by_arms[0], _branch_angle(headings, arm_widths)))
     return np.array(forks).reshape(-1, 5), np.array(crossings).reshape(-1, 2)
 
 
@@ -200,7 +205,10 @@ def _heading(points: np.ndarray, first: int, way: int, count: int, width: float)
     return math.degrees(math.atan2(y, x))
 
 
-def _narrowest_angle(headings: list[float]) -> float:
+def _branch_angle(headings: list[float], widths: list[float]) -> float:
+    """Between the arms other than the trunk, which is the clearly widest or else opposite the narrowest angle."""
     if any(math.isnan(heading) for heading in headings):
         return math.nan
+    if max(widths) > TRUNK_EXCESS * sorted(widths)[1]:
+        del headings[widths.index(max(widths))]
     return min(abs((one - other + 180) % 360 - 180) for one, other in combinations(headings, 2))

@@ -16,6 +16,8 @@ from eyeground.models.model import Model
 MAP_STRIDE = 8
 # The fovea lies 2.65 ± 0.30 disc diameters from the disc (Jonas 2015); odd disc sizes widen the range.
 FOVEA_DISTANCE_DD = (1.3, 4.8)
+#: How strongly a disc that is surely beside a sure fovea speaks for its side.
+GEOMETRY_LOG_ODDS = 8
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,13 @@ def find_landmarks(model: Model, picture: Picture, field: Field) -> Landmarks:
     if has_disc and not FOVEA_DISTANCE_DD[0] < distance < FOVEA_DISTANCE_DD[1]:
         has_fovea = False
 
-    right_eye = float(sigmoid((outputs["right_eye"][0] - outputs["right_eye"][1]) / 2))
-    eye: Eye | None = None
+    odds = (outputs["right_eye"][0] - outputs["right_eye"][1]) / 2
     if has_disc and has_fovea:
-        eye = eye_from(disc, fovea)
-    elif max(right_eye, 1 - right_eye) >= least["eye"]:
-        eye = "R" if right_eye > 0.5 else "L"
+        sideways = (disc.x - fovea.x) / (distance * diameter)
+        odds += GEOMETRY_LOG_ODDS * sideways * (disc_confidence * fovea_confidence) ** 2
+    eye: Eye | None = None
+    if sigmoid(abs(odds)) >= least["eye"]:
+        eye = "R" if odds > 0 else "L"
     return Landmarks(
         disc if has_disc else None,
         diameter,

@@ -64,7 +64,7 @@ def analyse_photograph(
     if "vessels" in tasks:
         result = _with_vessels(result, picture, field, impression, lineup)
     if not (result.vessels or result.glaucoma or (result.disc and "disc" in tasks)):
-        result = replace(result, status="ungradable", disc_centre=None, fovea=None, seen_eye=None)
+        result = replace(result, status="ungradable", disc_centre=None, fovea=None)
     frames = [overview_frame(field, PREVIEW_SIZE)]
     if result.disc:
         disc = result.disc.disc

@@ -37,10 +37,12 @@ ORIENTATIONS = {
 def read_picture(path: Path, *, full_size: bool = False) -> Picture:
     """The upright picture; of several pages, the first."""
     with open_picture(path) as image:
+        # Asked first, because looking for EXIF decodes a PNG, after which its depth is forgotten.
+        is_deep_colour = _is_deep_colour(image)
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         if image.format in ("JPEG", "MPO"):
             return _upright(_decode_jpeg(path.read_bytes(), image, full_size), orientation)
-        if _is_deep_colour(image):
+        if is_deep_colour:
             picture = picture_from_array(_decode_deep(path), full_size=full_size)
         else:
             picture = _decode_plain(image, full_size)

@@ -102,7 +102,7 @@ def run_recipe(recipe: Recipe, job: Job, command: str, on_step: OnStep | None = 
         torch.set_num_threads(job.threads)
         cv2.setNumThreads(job.threads)
     torch.manual_seed(job.seed)
-    network = recipe.network(pretrained=parent is None and state.steps == 0)
+    network = recipe.network(pretrained=bool(options["pretrained"]) and parent is None and state.steps == 0)
     if parent:
         load_weights(network, parent)
         recipe.parent_thresholds = parent.card.thresholds
@@ -164,7 +164,7 @@ def find_recipe(name: str) -> type[Recipe]:
 
 
 def recipe_options(recipe_type: type[Recipe], settings: Mapping[str, str]) -> dict[str, Any]:
-    defaults = OPTIMISER_DEFAULTS | recipe_type.defaults
+    defaults = OPTIMISER_DEFAULTS | {"pretrained": 1} | recipe_type.defaults
     options = dict(defaults)
     for name, text in settings.items():
         if name not in defaults:

@@ -117,7 +117,7 @@ class Landmarks(Recipe):
         }
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        return {"disc": 0.35, "fovea": 0.45, "eye": 0.9}
+        return {"disc": 0.35, "fovea": 0.45, "eye": 0.7}
 
 
 def _place(point: Point | None, frame: Frame, inside: np.ndarray, diameter: float) -> np.ndarray:

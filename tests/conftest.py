@@ -1,0 +1,44 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import cli, save
+from pictures import SAMPLE, b_scan, photograph
+
+import eyeground
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the labelled data is not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sample_result():
+    return eyeground.analyze(SAMPLE)
+
+
+@pytest.fixture(scope="session")
+def _clinic(tmp_path_factory):
+    root = tmp_path_factory.mktemp("clinic")
+    save(root / "in/left.jpg", photograph())
+    save(root / "in/right.jpg", photograph()[:, ::-1])
+    save(root / "in/volume.tif", [b_scan(seed) for seed in range(4)])
+    (root / "in/empty.png").touch()
+    (root / "meta.csv").write_text("file,patient,date\nleft.jpg,P1,2026-03-04\nright.jpg,P1,2026-03-04\n")
+    cli("analyze", root / "in", "--out", root / "out", "--metadata", root / "meta.csv", expect=1)
+    return root
+
+
+@pytest.fixture
+def clinic(_clinic, tmp_path):
+    """A folder with `in`, `meta.csv` and the finished results in `out`, free to be changed."""
+    shutil.copytree(_clinic, tmp_path, dirs_exist_ok=True)
+    cli("analyze", tmp_path / "in", "--out", tmp_path / "out", "--metadata", tmp_path / "meta.csv", expect=1)
+    return tmp_path

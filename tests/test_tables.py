@@ -1,0 +1,176 @@
+import csv
+import datetime
+import io
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+from helpers import save, write_rows
+from pictures import photograph
+
+from eyeground import WrongCall
+from eyeground.batch.metadata import read_contexts
+from eyeground.datasets.manifest import check_files, read_manifests
+from eyeground.pipeline.result import Context
+from eyeground.readers.discovery import Input
+from eyeground.readers.tables import read_table
+from eyeground.report.people import visits
+from eyeground.report.tables import cell, write_table
+
+INPUTS = [
+    Input(name, Path("/data/photos") / name) for name in ("a.jpg", "sub/b.jpg", "sub/c.jpg", "sub/c.png")
+]
+EXPECTED = Context("007", "2026-03-24", "R", 6.5)
+
+
+def contexts(tmp_path, text):
+    (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_contexts(tmp_path / "t.csv", INPUTS, None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,patient,eye,date,um_per_px\nsub/b.jpg,007,R,2026-03-24,6.5\n",
+        "\ufeffFile;PATIENT;Eye;Date;µm per px\r\nsub\\b.jpg;007;OD;24.03.2026;6,5\r\n;;;;\r\n",
+        "Visits, spring\n\nfile\tpatient\teye\tdate\tum_per_px\n\n SUB/B.JPG \t007\tright\t3/24/2026\t6.50\n",
+        'sep=,\nfile, patient, eye, date, um_per_px,\nC:\\clinic\\sub\\b.jpg, 007, o.d., "24 Mar 2026", "6,5",\n',
+        "file,patient,eye,date,um_per_px\nb,007,r,2026-03-24 10:30:00,6.5e0\n",
+    ],
+)
+def test_metadata_as_people_save_it(tmp_path, text):
+    found, unmatched = contexts(tmp_path, text)
+    assert (found["sub/b.jpg"], found["a.jpg"], unmatched) == (EXPECTED, Context(), [])
+
+
+def test_metadata_from_excel(tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet()
+    for row in (
+        ["Visits"],
+        [],
+        ["File", "Patient", "Eye", "Date", "um_per_px"],
+        ["sub/b.jpg", 7, "OD", datetime.date(2026, 3, 24), 6.5],
+    ):
+        sheet.append(row)
+    sheet["B4"].number_format = "000"
+    book.save(tmp_path / "t.xlsx")
+    assert read_contexts(tmp_path / "t.xlsx", INPUTS, None)[0]["sub/b.jpg"] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,eye\na.jpg,L\n", 'no column called "file"'),
+        ("file,date\na.jpg,01/02/2026\n", "row 2.*day or month"),
+        ("file,date\na.jpg,13/02/2026\nb.jpg,02/13/2026\n", "day or month"),
+        ("file,date\na.jpg,2026-02-30\n", "not a date"),
+        ("file,eye\na.jpg,both\n", "row 2: eye is both"),
+        ("file,um_per_px\na.jpg,6,5\n", "more cells"),
+        ("file,um_per_px\na.jpg,0.0065\n", "microns a pixel"),
+        ("file,eye\na.jpg,L\na.jpg,R\n", "row 3.*row 2"),
+        ("file,eye\nc,L\n", "could be sub/c.jpg or sub/c.png"),
+        ('file,patient\na.jpg,"x\nb.jpg,y\nc.jpg,z\n', "quote"),
+        ("file,patient\na.jpg,Müller\n".encode("cp1252"), "not UTF-8"),
+    ],
+)
+def test_ambiguous_metadata_is_refused_with_its_cause(tmp_path, text, cause):
+    with pytest.raises(WrongCall, match=cause):
+        contexts(tmp_path, text)
+
+
+def test_a_row_about_another_file_is_reported_and_lends_nothing(tmp_path):
+    found, unmatched = contexts(
+        tmp_path, "file,um_per_px\nother/a.jpg,5\nD:/photos/sub/b.jpg,6\nD:/elsewhere/a.jpg,7\n"
+    )
+    assert unmatched == ["row 2 (other/a.jpg)", "row 4 (D:/elsewhere/a.jpg)"]
+    assert [context.um_per_px for context in found.values()] == [None, 6, None, None]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_text_survives_writing_and_reading(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    rows = [
+        {name: "".join(rng.choice(list('ab=+-@,;"é眼|\\'), rng.integers(1, 8))) for name in ("file", "note")}
+        for _ in range(8)
+    ]
+    with (tmp_path / "t.csv").open("wb") as file:
+        write_table(file, ["file", "note"], rows)
+    assert [row.cells for row in read_table(tmp_path / "t.csv", "file")] == rows
+    assert not any(
+        text.startswith(tuple("=+-@"))
+        for row in csv.reader(io.StringIO((tmp_path / "t.csv").read_text()))
+        for text in row
+    )
+
+
+def test_numbers_stay_numbers():
+    assert [cell(value) for value in (-0.5, 3, True, None, float("nan"), " =1")] == [
+        "-0.5",
+        "3",
+        "true",
+        "",
+        "",
+        "' =1",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ({"image": "gone.png"}, "row 3: .*gone.png"),
+        ({"disc_mask": "small.png"}, "row 3: small.png is 32 by 32"),
+        ({"patient": "p", "split": "test"}, "row 3: patient p is in test here and in train at .*row 2"),
+        ({"glaucoma": "2"}, "row 3: glaucoma is 2"),
+        ({"split": "dev"}, "row 3: split is dev"),
+        ({"disc_x": "3"}, "row 3: give both"),
+    ],
+)
+def test_a_wrong_manifest_names_its_row(tmp_path, second, cause):
+    for name, side in (("a.png", 64), ("b.png", 64), ("small.png", 32)):
+        save(tmp_path / name, photograph(side))
+    write_rows(
+        tmp_path / "manifest.csv",
+        [{"image": "a.png", "patient": "P", "split": "Train"}, {"image": "b.png", "split": "train"} | second],
+    )
+    with pytest.raises(WrongCall, match=cause):
+        check_files(read_manifests([tmp_path]))
+
+
+def test_the_table_by_person_and_visit():
+    def shot(date, eye, vcdr, quality):
+        row = {
+            "file": f"{date}{eye}{quality}",
+            "patient": "P",
+            "date": date,
+            "eye": eye,
+            "kind": "fundus",
+            "status": "ok",
+        }
+        return row | {
+            "vcdr": vcdr,
+            "glaucoma_probability": vcdr**2,
+            "disc_quality": quality,
+            "refer": vcdr > 0.6,
+        }
+
+    rows = [
+        shot("2025", "L", 0.4, 0.9),
+        shot("2025", "L", 0.9, 0.4),
+        shot("2025", "R", 0.5, 0.9),
+        shot("2026", "R", 0.7, 0.9),
+    ]
+    first, second = visits(rows)
+    assert (first["left_vcdr"], first["worse_eye"], first["vcdr_difference"], first["refer"]) == (
+        0.4,
+        "R",
+        0.1,
+        False,
+    )
+    assert (second["right_vcdr_change"], second["right_vcdr_change_since"], second["refer"]) == (
+        0.2,
+        "2025",
+        True,
+    )
+    assert "worse_eye" not in second

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from drawing import FIELD, FRAME, arc_over_chord, measured, ray, traced, turned, wave
+
+from eyeground.core.geometry import Outline, Point
+from eyeground.measure.calibre import knudtson
+from eyeground.measure.vessel_graph import Kind
+from eyeground.measure.vessels import fractal_dimension, measure_vessels
+
+ANGLES = [0, 45, *np.random.default_rng(0).uniform(0, 360, 5).round(1).tolist()]
+
+
+@pytest.mark.parametrize("angle", ANGLES)
+@pytest.mark.parametrize(("amplitude", "wavelength", "width"), [(0, 100, 4), (12, 100, 7), (25, 120, 11)])
+def test_width_length_and_tortuosity_at_any_rotation(angle, amplitude, wavelength, width):
+    line = turned(wave(amplitude, wavelength), angle)
+    found = measured(traced([(line, width)]))
+    assert found["vessel_width_px"] == pytest.approx(width, rel=0.02)
+    assert found["tortuosity"] == pytest.approx(arc_over_chord(line), rel=0.01)
+    assert found["artery_length_px"] == pytest.approx(np.hypot(*np.diff(line, axis=0).T).sum(), rel=0.03)
+    assert "vein_length_px" not in found
+
+
+@pytest.mark.parametrize("angle", ANGLES)
+@pytest.mark.parametrize(("one", "other"), [(-25, 25), (-40, 45), (0, 70), (0, 110)])
+def test_branch_angle_at_any_rotation(angle, one, other):
+    arms = [(turned(ray(heading), angle), width) for heading, width in ((180, 9), (one, 7), (other, 6))]
+    found = measured(traced(arms))
+    assert found["bifurcations"] == 1
+    assert found["bifurcation_angle_deg"] == pytest.approx(other - one, abs=2)
+
+
+@pytest.mark.parametrize("angle", ANGLES)
+def test_vessels_keep_their_kind_through_a_crossing(angle):
+    vessels = traced([(turned(ray(0, -150), angle), 6)], [(turned(ray(55, -150), angle), 9)])
+    assert sorted(vessels.graph.kinds) == [Kind.ARTERY, Kind.VEIN]
+    assert (len(vessels.graph.crossings), len(vessels.graph.bifurcations), len(vessels.graph.segments)) == (
+        1,
+        0,
+        4,
+    )
+    assert vessels.labels[192, 192] == Kind.CROSSING
+
+
+def test_knudtson_gives_the_published_values():
+    assert knudtson([100] * 6 + [5], Kind.ARTERY) == pytest.approx(174.84, abs=0.01)
+    assert knudtson([100] * 6, Kind.VEIN) == pytest.approx(213.76, abs=0.01)
+
+
+def spokes():
+    return traced(
+        *(
+            [(turned(ray(first + 60 * step, 28, 185), 0), width) for step in range(6)]
+            for first, width in ((7, 5), (37, 8))
+        )
+    )
+
+
+def test_calibres_and_zones_around_a_disc():
+    found = measured(spokes(), Outline.circle(FRAME.centre, 35))
+    assert (found["crae_px"], found["crve_px"]) == pytest.approx((5 * 1.7484, 8 * 2.1376), rel=0.02)
+    assert found["avr"] == pytest.approx(5 * 1.7484 / (8 * 2.1376), rel=0.02)
+    assert found["vein_length_zone_b_px"] == pytest.approx(6 * 35, rel=0.04)
+    assert found["artery_density_zone_c"] == pytest.approx(6 * 5 * 105 / (np.pi * (175**2 - 70**2)), rel=0.05)
+
+
+def test_a_zone_out_of_the_picture_is_empty_with_a_reason():
+    values, reasons = measure_vessels(spokes(), FIELD, Outline.circle(Point(30, 192), 35), None)
+    assert "avr" not in values
+    assert "zone B is too far out of the picture" in reasons
+
+
+def test_the_arcade_angle():
+    arcades = traced(veins=[(turned(ray(heading, 28, 185), 0), 9) for heading in (-55, 65, 170)])
+    found = measured(arcades, Outline.circle(FRAME.centre, 35), np.array([1.0, 0]))
+    assert found["arcade_angle_deg"] == pytest.approx(120, abs=2)
+
+
+def test_the_curvature_of_a_circle_is_one_over_its_radius():
+    arc = Outline.circle(FRAME.centre, 120, 3000).points[:1200]
+    assert measured(traced([(arc, 6)]), Outline.circle(FRAME.centre, 30))[
+        "curvature_per_dd"
+    ] == pytest.approx(0.5, rel=0.03)
+
+
+def test_the_fractal_dimension_of_a_line_and_a_plane():
+    assert fractal_dimension(ray(20, 0, 1000)) == pytest.approx(1, abs=0.06)
+    assert fractal_dimension(np.indices((250, 250)).reshape(2, -1).T * 4.0) == pytest.approx(2, abs=0.08)
