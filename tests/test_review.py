@@ -118,7 +118,7 @@ def test_grading_from_the_keyboard_and_the_export(browser, clinic):
         with page.expect_popup() as printable:
             press(page, "p")
         expect(printable.value.locator("article")).to_have_count(2)
-        expect(printable.value.locator("article").last).to_contain_text(MARKUP)
+        expect(printable.value.locator("article").first).to_contain_text(MARKUP)
         page.click("#export")
         expect(page.locator("#exported")).to_contain_text("ready for training: 1")
     row = results(clinic / "out")["left.jpg"]

@@ -17,6 +17,7 @@ def test_width_length_and_tortuosity_at_any_rotation(angle, amplitude, wavelengt
     found = measured(traced([(line, width)]))
     assert found["vessel_width_px"] == pytest.approx(width, rel=0.02)
     assert found["tortuosity"] == pytest.approx(arc_over_chord(line), rel=0.01)
+    assert found["mean_tortuosity"] == pytest.approx(found["tortuosity"])
     assert found["artery_length_px"] == pytest.approx(np.hypot(*np.diff(line, axis=0).T).sum(), rel=0.03)
     assert "vein_length_px" not in found
 
@@ -68,6 +69,12 @@ def test_a_zone_out_of_the_picture_is_empty_with_a_reason():
     values, reasons = measure_vessels(spokes(), FIELD, Outline.circle(Point(30, 192), 35), None)
     assert "avr" not in values
     assert "zone B is too far out of the picture" in reasons
+
+
+def test_an_unclear_picture_keeps_shapes_but_not_counts():
+    values, reasons = measure_vessels(spokes(), FIELD, None, None, is_clear=False)
+    assert ("tortuosity" in values, "vessel_density" in values) == (True, False)
+    assert "clearer picture" in reasons[0]
 
 
 def test_the_arcade_angle():

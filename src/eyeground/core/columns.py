@@ -87,7 +87,8 @@ _CALIBRE = {
 VESSEL_MEASURES = {
     "density": "Share of the area that they cover",
     "fractal_dimension": "Box-counting dimension of the centrelines, with boxes of 1/128 to 1/8 of the field",
-    "tortuosity": "Arc over chord, weighted by length, outside the disc",
+    "tortuosity": "Arc over chord of the segments between junctions: the median by length, outside the disc",
+    "mean_tortuosity": "Arc over chord of whole vessels: the mean by length, outside the disc",
     "length_px": "Total length of the centrelines",
     "width_px": "Mean width at half the height of the profile across the vessel, weighted by length",
     "curvature_per_dd": "Mean absolute curvature in radians, outside the disc",

@@ -7,6 +7,9 @@ import numpy as np
 
 from eyeground.core.geometry import Field, Frame, Point
 
+MOST_REFINED = 1.2
+RIM_DEPTH, DARKEST_LIT = 14, 0.22
+
 
 def overview_frame(field: Field, size: int) -> Frame:
     """A square that just holds the field."""
@@ -14,8 +17,14 @@ def overview_frame(field: Field, size: int) -> Frame:
 
 
 def vessel_frame(field: Field, diameter: float, multiple: int = 32) -> Frame:
-    """The field's bounding box at a field diameter of `diameter` pixels, with sides that a network can halve."""
-    step = field.diameter_px / diameter
+    """The field's bounding box, with sides that a network can halve.
+
+    A whole circle is `diameter` pixels wide. A cut-off one gets as many pixels, and so a finer grid.
+    """
+    step = (
+        max(math.sqrt(field.outline.width * field.outline.height), field.diameter_px / MOST_REFINED)
+        / diameter
+    )
     width, height = (
         max(math.ceil(side / step / multiple - 0.05), 1) * multiple
         for side in (field.outline.width, field.outline.height)
@@ -23,12 +32,19 @@ def vessel_frame(field: Field, diameter: float, multiple: int = 32) -> Frame:
     return Frame(_middle(field), step, width, height)
 
 
-def inside_field(field: Field, frame: Frame, margin: int = 0) -> np.ndarray:
-    """The field on `frame`, less `margin` pixels of its blurred rim."""
-    inside = field.outline.mask(frame)
-    if margin:
-        inside = cv2.erode(inside.view(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8)).view(bool)
-    return inside
+def inside_field(field: Field, frame: Frame) -> np.ndarray:
+    return field.outline.mask(frame)
+
+
+def lit_field(field: Field, frame: Frame, pixels: np.ndarray, margin: int) -> np.ndarray:
+    """The field less its blurred rim and any black sliver along it, which would both look like a vessel."""
+    inside, red = inside_field(field, frame).view(np.uint8), pixels[..., 0]
+    usual = cv2.mean(red[::8, ::8], inside[::8, ::8])[0]
+    return _eroded(_eroded(inside, RIM_DEPTH) | (inside & (red > DARKEST_LIT * usual)), margin).view(bool)
+
+
+def _eroded(mask: np.ndarray, depth: int) -> np.ndarray:
+    return cv2.erode(mask, np.ones((2 * depth + 1,) * 2, np.uint8))
 
 
 def _middle(field: Field) -> Point:

@@ -32,9 +32,7 @@ def measure_tortuosity(
     """Over the curves of at least `least_length`; None if there is none."""
     steps = curves.step_lengths(points, owner)
     first, last = _runs(np.diff(owner, prepend=-1) != 0)
-    arcs, chords = np.add.reduceat(steps, first), np.hypot(*(points[last] - points[first]).T)
-    # A curve that returns to its start is a loop of two vessels, and its chord means nothing.
-    counted = (arcs >= least_length) & (chords > 0.3 * arcs)
+    arcs, chords, counted = _arcs_and_chords(points, owner, least_length)
     if not counted.any():
         return None
 
@@ -53,6 +51,26 @@ def measure_tortuosity(
         float(turning[counted].sum() / total),
         float(windings[counted].sum() / total),
     )
+
+
+def median_arc_over_chord(points: np.ndarray, owner: np.ndarray, least_length: float = 0) -> float | None:
+    """Half of all length lies in straighter curves. Unlike a mean, it ignores one wrongly traced loop."""
+    arcs, chords, counted = _arcs_and_chords(points, owner, least_length)
+    if not counted.any():
+        return None
+    ratios = arcs[counted] / chords[counted]
+    order = ratios.argsort()
+    lengths = arcs[counted][order]
+    return float(np.interp(lengths.sum() / 2, lengths.cumsum() - lengths / 2, ratios[order]))
+
+
+def _arcs_and_chords(points: np.ndarray, owner: np.ndarray, least_length: float) -> tuple[np.ndarray, ...]:
+    """Each curve's, and whether it counts."""
+    first, last = _runs(np.diff(owner, prepend=-1) != 0)
+    arcs = np.add.reduceat(curves.step_lengths(points, owner), first)
+    chords = np.hypot(*(points[last] - points[first]).T)
+    # A curve that returns to its start is a loop of two vessels, and its chord means nothing.
+    return arcs, chords, (arcs >= least_length) & (chords > 0.3 * arcs)
 
 
 def _runs(is_start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

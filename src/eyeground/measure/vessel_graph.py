@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from eyeground.core.geometry import Point
+from eyeground.measure.curves import step_lengths
 
 
 class Kind(IntEnum):
@@ -54,6 +55,10 @@ class VesselGraph:
     forks: np.ndarray
     #: Where four or more arms meet.
     crossings: np.ndarray
+
+    @property
+    def length_px(self) -> float:
+        return float(step_lengths(self.points, self.vessel_of).sum())
 
     @property
     def segments(self) -> list[Segment]:

@@ -9,7 +9,7 @@ from eyeground.core.columns import VESSEL_GROUPS, vessel_column
 from eyeground.core.geometry import Field, Frame, Outline
 from eyeground.measure import curves
 from eyeground.measure.calibre import arcade_angle, central_equivalent
-from eyeground.measure.tortuosity import curvature_along, measure_tortuosity
+from eyeground.measure.tortuosity import curvature_along, measure_tortuosity, median_arc_over_chord
 from eyeground.measure.vessel_graph import Kind
 from eyeground.measure.vessel_map import VesselMap
 
@@ -17,8 +17,16 @@ from eyeground.measure.vessel_map import VesselMap
 ZONES_DD = {"b": (1.0, 1.5), "c": (1.0, 2.5)}
 LEAST_ZONE_IN_VIEW = 0.7
 GROUP_KINDS = dict(zip(VESSEL_GROUPS, (None, Kind.ARTERY, Kind.VEIN), strict=True))
+COUNTING_COLUMNS = {
+    vessel_column(group, measure, zone)
+    for group in VESSEL_GROUPS
+    for measure in ("density", "length_px", "fractal_dimension", "bifurcations")
+    for zone in ("", *ZONES_DD)
+}
 # In pixels of the working grid.
 LEAST_CURVE = 25
+#: Boxes are in pixels of a field of this diameter.
+STANDARD_FIELD = 1024
 BOX_SIZES = 2 ** np.arange(3, 7.1, 0.5)
 BOX_ORIGINS = ((0.0, 0.0), (0.5, 0.5))
 
@@ -34,17 +42,22 @@ class _Zone:
 
 
 def measure_vessels(
-    vessels: VesselMap, field: Field, disc: Outline | None, temporal: np.ndarray | None
+    vessels: VesselMap, field: Field, disc: Outline | None, temporal: np.ndarray | None, is_clear: bool = True
 ) -> tuple[dict[str, float], list[str]]:
     """Values by column, lengths in pixels of the input, and the reasons for what is missing.
 
-    `temporal` points from the disc towards the fovea.
+    `temporal` points from the disc towards the fovea. Unless the picture `is_clear`, what counts
+    vessels is left out: haze and shadow hide the small ones, so it would read low.
     """
-    return _Survey(vessels, field, disc).measure(temporal)
+    values, reasons = _Survey(vessels, field, disc).measure(temporal)
+    if is_clear:
+        return values, reasons
+    reason = "density, length, fractal dimension and bifurcation counts need a clearer picture"
+    return {name: value for name, value in values.items() if name not in COUNTING_COLUMNS}, [reason, *reasons]
 
 
 def fractal_dimension(points: np.ndarray) -> float:
-    """The slope of log box count against log box size, for points in pixels of the working grid."""
+    """The slope of log box count against log box size, for points in pixels of the standard field."""
     points = points - points.min(axis=0)
     counts = []
     for size in BOX_SIZES:
@@ -66,6 +79,7 @@ class _Survey:
         # On the disc the vessels overlap too much for their shape to be traced.
         self.off_disc = self._distance_dd(self.points) > 0.5
         self.forks_off_disc = self._distance_dd(self.graph.forks[:, :2]) > 0.5
+        self.to_standard = STANDARD_FIELD * self.frame.step / field.diameter_px
         self.values: dict[str, float] = {}
         self.reasons: list[str] = []
 
@@ -122,7 +136,9 @@ class _Survey:
             "density": np.count_nonzero(pixels) * self.frame.step**2 / zone.area,
             "length_px": length,
             "width_px": float(np.average(self.graph.widths_px[points], weights=self.steps[points])),
-            "fractal_dimension": fractal_dimension(self.frame.from_input(self.points[points])),
+            "fractal_dimension": fractal_dimension(
+                self.frame.from_input(self.points[points]) * self.to_standard
+            ),
             "bifurcations": int(np.count_nonzero(forks)),
         }
         angles = self.graph.forks[forks & ~np.isnan(self.graph.forks[:, 4]), 4]
@@ -137,13 +153,20 @@ class _Survey:
     def _winding(self, chosen: np.ndarray) -> dict[str, float]:
         if len(chosen) < 2:
             return {}
-        breaks = (np.diff(chosen, prepend=-2) > 1) | (np.diff(self.graph.vessel_of[chosen], prepend=-1) != 0)
-        found = measure_tortuosity(
-            self.points[chosen], np.cumsum(breaks), self.curvature[chosen], LEAST_CURVE * self.frame.step
+        points, least, gaps = (
+            self.points[chosen],
+            LEAST_CURVE * self.frame.step,
+            np.diff(chosen, prepend=-2) > 1,
         )
-        if found is None:
+        vessels, segments = (
+            np.cumsum(gaps | (np.diff(owner[chosen], prepend=-1) != 0))
+            for owner in (self.graph.vessel_of, self.graph.segment_of)
+        )
+        found = measure_tortuosity(points, vessels, self.curvature[chosen], least)
+        typical = median_arc_over_chord(points, segments, least)
+        if found is None or typical is None:
             return {}
-        winding = {"tortuosity": found.arc_over_chord}
+        winding = {"tortuosity": typical, "mean_tortuosity": found.arc_over_chord}
         if self.disc:
             winding["curvature_per_dd"] = found.curvature * self.disc.diameter
             winding["tortuosity_density_per_dd"] = found.density * self.disc.diameter

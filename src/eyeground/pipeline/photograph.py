@@ -21,6 +21,7 @@ from eyeground.pipeline.vessels import find_vessels
 PREVIEW_SIZE, CLOSE_UP_SIZE, CLOSE_UP_DISC_DIAMETERS = 384, 192, 2.0
 # The disc's diameter over the field's: about 0.13 at 45 degrees, 0.22 at 30, and 0.03 at 200.
 WIDEST_FIELD, NARROWEST_FIELD, NARROWEST_RIMLESS_FIELD = 0.06, 0.4, 0.215
+LEAST_QUALITY_FOR_COUNTS = 0.75
 LEAST_DISC_PX = 20
 LEAST_DISC_IN_VIEW = 0.9
 LEAST_FIELD_PX_FOR_VESSELS = 360
@@ -81,7 +82,8 @@ def with_vessel_values(result: Result) -> Result:
         temporal = np.subtract(result.fovea, disc.centre)
     elif eye := result.seen_eye or result.stated_eye:
         temporal = np.array([-1.0 if eye == "R" else 1.0, 0.0])
-    values, gaps = measure_vessels(result.vessels, result.field_of_view, disc, temporal)
+    is_clear = (result.quality or 0) >= LEAST_QUALITY_FOR_COUNTS
+    values, gaps = measure_vessels(result.vessels, result.field_of_view, disc, temporal, is_clear)
     return replace(result, vessel_values=values, vessel_gaps=tuple(gaps))
 
 
@@ -124,10 +126,9 @@ def _with_vessels(
     vessels = find_vessels(
         lineup["vessels"], picture, field, result.seen_eye == "R" if result.seen_eye else leans_right
     )
-    measured = with_vessel_values(replace(result, vessels=vessels))
-    if measured.vessel_values.get("vessel_length_px", 0) < LEAST_VESSEL_LENGTH * field.diameter_px:
+    if vessels is None or vessels.graph.length_px < LEAST_VESSEL_LENGTH * field.diameter_px:
         return _refused(result, "too few vessels are seen to measure them")
-    return measured
+    return with_vessel_values(replace(result, vessels=vessels))
 
 
 def _refused(result: Result, reason: str) -> Result:

@@ -10,7 +10,7 @@ from eyeground.core.geometry import Field, Frame
 from eyeground.core.images import Picture
 from eyeground.core.maths import parse_numbers, sigmoid
 from eyeground.imaging.filters import green_and_gabor
-from eyeground.imaging.frames import inside_field, vessel_frame
+from eyeground.imaging.frames import lit_field, vessel_frame
 from eyeground.imaging.normalise import local_contrast
 from eyeground.imaging.resample import view
 from eyeground.measure.vessel_map import VesselMap
@@ -32,7 +32,8 @@ def vessel_input(
 ) -> tuple[np.ndarray, np.ndarray, Frame]:
     """What a vessel model with this preprocessing takes, the field within it, and its frame."""
     frame = replace(vessel_frame(field, settings["field_diameter"]), mirrored=mirrored)
-    pixels, inside = view(picture, frame), inside_field(field, frame, settings["rim_margin"])
+    pixels = view(picture, frame)
+    inside = lit_field(field, frame, pixels, settings["rim_margin"])
     if "gabor" in settings:
         return green_and_gabor(pixels, inside, gabor_scales(settings)), inside, frame
     return local_contrast(pixels, inside), inside, frame

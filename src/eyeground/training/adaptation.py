@@ -65,7 +65,7 @@ class Adaptation(Recipe):
 
     def __init__(self, inner: Recipe, parent: Model) -> None:
         self.inner, self.parent = inner, parent
-        shared = ("task", "summary", "outputs", "labels", "limits", "preprocessing", "any_size")
+        shared = ("task", "summary", "outputs", "labels", "limits", "preprocessing", "any_size", "quantised")
         vars(self).update(vars(inner) | {name: getattr(inner, name) for name in shared})
         inner.parent_thresholds = parent.card.thresholds
 
@@ -101,7 +101,9 @@ class Adaptation(Recipe):
             hook.remove()
         if shares := SHARES.get(self.task):
             maps = outputs[0][..., ::2, ::2]
-            terms["size"] = SIZE_WEIGHT * size_loss(maps.flatten(0, 1), torch.tensor(shares * len(maps)))
+            terms["size"] = SIZE_WEIGHT * size_loss(
+                maps.flatten(0, 1)[None], torch.tensor(shares * len(maps))
+            )
         return terms
 
     def calibrate(self, model: Model) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from eyeground.models.model import Model
 from eyeground.models.runtime import open_session
 from eyeground.training.recipe import Recipe
 
-HALF_SUFFIX = ":half"
+HALF_SUFFIX, SPARE_PREFIX = ":half", "spare:"
 # Batch-norm statistics span too many orders of magnitude for half precision, and are few.
 LEAST_HALVED_AXES = 2
 
@@ -52,7 +52,7 @@ def check_agreement(network: nn.Module, weights: bytes, images: torch.Tensor) ->
 def load_weights(network: nn.Module, model: Model, only: tuple[str, ...] = ("",)) -> None:
     """Set `network`, or the weights whose names start with `only`, to those of a model of the same recipe."""
     stored = {
-        tensor.name.removesuffix(HALF_SUFFIX): tensor
+        tensor.name.removesuffix(HALF_SUFFIX).removeprefix(SPARE_PREFIX): tensor
         for tensor in onnx.load_from_string(model.weights()).graph.initializer
     }
     for name, value in network.state_dict().items():

@@ -12,7 +12,7 @@ from eyeground.evaluation.metrics import dice
 from eyeground.evaluation.scoring import mask_scores
 from eyeground.imaging.field import find_field
 from eyeground.imaging.filters import filled_green
-from eyeground.imaging.frames import inside_field, vessel_frame
+from eyeground.imaging.frames import lit_field, vessel_frame
 from eyeground.imaging.resample import project, view
 from eyeground.readers.pictures import read_picture
 from eyeground.training.comparisons.bench import Bench, Figures, analysed, figures_of, means
@@ -57,8 +57,9 @@ def _response(sample: Sample) -> np.ndarray:
     picture = read_picture(sample.image)
     field = find_field(picture)
     frame = vessel_frame(field, FIELD_DIAMETER)
-    inside = inside_field(field, frame, margin=3)
-    response = matched_response(filled_green(view(picture, frame), inside)) * inside
+    pixels = view(picture, frame)
+    inside = lit_field(field, frame, pixels, margin=3)
+    response = matched_response(filled_green(pixels, inside)) * inside
     return project(response, frame, Frame.whole(picture.width, picture.height))
 
 

@@ -12,7 +12,7 @@ from eyeground.core.geometry import Field, Frame, Point
 from eyeground.core.images import Picture
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.field import find_field
-from eyeground.imaging.frames import inside_field
+from eyeground.imaging.frames import lit_field, vessel_frame
 from eyeground.imaging.normalise import local_contrast
 from eyeground.imaging.resample import resample, view
 from eyeground.measure.vessel_graph import Kind
@@ -25,6 +25,8 @@ from eyeground.training.networks.vessel_net import VesselNet
 from eyeground.training.recipe import Batch, Example, Recipe
 
 MOST_TAUGHT_A_SET = 60
+# The rim of a bright cup looks like a wide vessel, and only a small part of each picture shows it.
+AT_THE_DISC = 0.12
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,14 @@ class Traced:
     field: Field
     #: Vessel, artery, vein and centreline as the four channels of one 8-bit picture.
     labels: np.ndarray
+    #: Where the vessels are densest, which is the disc.
+    densest: Point
 
 
 class Vessels(Recipe):
-    """With `teacher`, that model traces some photographs without masks, which shows the student more cameras
+    """`variety` scales how much patches are disturbed, and `turn_deg` is how far they are turned.
+
+    With `teacher`, that model traces some photographs without masks, which shows the student more cameras
     and diseases. The teacher's kinds come from its graph, so they hold along each vessel.
     """
 
@@ -55,10 +61,13 @@ class Vessels(Recipe):
         "size": 256,
         "field_diameter": 1024,
         "rim_margin": 3,
+        "variety": 1.0,
+        "turn_deg": 180,
         "teacher": "",
     }
     preprocessing = ("field_diameter", "rim_margin")
     any_size = True
+    quantised = True
     needs_val = False
 
     def uses(self, sample: Sample) -> bool:
@@ -77,24 +86,29 @@ class Vessels(Recipe):
 
     def example(self, rng: np.random.Generator) -> Example:
         traced = self.images.draw(rng)
-        frame = self._patch(traced.field, rng)
+        frame, variety = self._patch(traced, rng), self.options["variety"]
         pixels = view(traced.picture, frame)
-        if rng.random() < 0.3:
+        inside = lit_field(traced.field, frame, pixels, self.options["rim_margin"])
+        if rng.random() < 0.3 * variety:
             pixels = augment.add_lesions(pixels, rng, largest_px=48)
-        if rng.random() < 0.8:
+        if rng.random() < 0.8 * variety:
             pixels = augment.vary_colour(pixels, rng, strength=0.7)
-        if rng.random() < 0.6:
+        if rng.random() < 0.6 * variety**2:
             pixels = augment.vary_optics(pixels, rng)
-        inside = inside_field(traced.field, frame, self.options["rim_margin"])
         labels = resample(traced.labels, frame, (traced.picture.width, traced.picture.height), sharp=False)
         return {"image": local_contrast(pixels, inside), "labels": labels.transpose(2, 0, 1) * inside}
 
-    def _patch(self, field: Field, rng: np.random.Generator) -> Frame:
-        step = field.diameter_px / self.options["field_diameter"] * np.exp(rng.normal(-0.02, 0.13))
+    def _patch(self, traced: Traced, rng: np.random.Generator) -> Frame:
+        field, size, variety = traced.field, self.options["size"], self.options["variety"]
+        step = vessel_frame(field, self.options["field_diameter"]).step * np.exp(
+            rng.normal(0, 0.13 * variety)
+        )
         towards = field.outline.points[rng.integers(len(field.outline.points))]
-        centre = np.asarray(field.centre) + (towards - field.centre) * 0.85 * np.sqrt(rng.random())
-        size = self.options["size"]
-        return Frame(Point(*centre), step, size, size, rng.uniform(0, 360), mirrored=rng.random() < 0.5)
+        centre = np.asarray(field.centre) + (towards - field.centre) * 0.9 * np.sqrt(rng.random())
+        if rng.random() < AT_THE_DISC:
+            centre = traced.densest + rng.normal(0, 0.2 * size * step, 2)
+        angle = rng.uniform(-1, 1) * self.options["turn_deg"]
+        return Frame(Point(*centre), step, size, size, angle, mirrored=rng.random() < 0.5)
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         vessel_logits, kind_logits = network(batch["image"])
@@ -132,4 +146,6 @@ def _load(sample: Sample, teacher: Model | None) -> Traced | None:
     else:
         return None
     labels = cv2.merge([mask.astype(np.uint8) * 255 for mask in (vessel, *kinds, skeletonize(vessel))])
-    return Traced(picture, field, labels)
+    coarse = cv2.GaussianBlur(cv2.resize(labels[..., 0], (32, 32), interpolation=cv2.INTER_AREA), (0, 0), 1.5)
+    densest = (np.array(cv2.minMaxLoc(coarse)[3]) + 0.5) / 32 * (picture.width, picture.height)
+    return Traced(picture, field, labels, Point(*densest))

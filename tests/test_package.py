@@ -1,0 +1,113 @@
+"""The wheel, its documents, and what earlier releases stored."""
+
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from helpers import results
+from pictures import SAMPLE
+
+from eyeground import WrongCall
+from eyeground.batch.export import export_tables
+from eyeground.batch.own_files import OwnFiles
+from eyeground.batch.store import STORE_FORMAT, Store
+from eyeground.models.model import SHIPPED, Model
+
+ROOT = Path(__file__).parents[1]
+STORED = Path(__file__).parent / "stored"
+#: Run by every Python process of the test below.
+WITHOUT_TORCH_OR_NETWORK = """
+import os, sys
+sys.modules.update(dict.fromkeys(["torch", "timm", "onnx", "sklearn", "eyepy", "distributed"]))
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        os._exit(70)
+    if event == "import" and arguments[0] == "onnxruntime" and os.environ.get("ORT_DISABLE_TELEMETRY") != "1":
+        os._exit(71)
+sys.addaudithook(watch)
+"""
+
+
+def test_the_wheel_runs_elsewhere_offline_without_torch(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert sum(each.file_size for each in wheel.infolist() if each.filename.endswith(".onnx")) < 40e6
+        wheel.extractall(tmp_path / "site")
+    assert (tmp_path / "site/eyeground/review/static/app.js").is_file()
+    (tmp_path / "site/sitecustomize.py").write_text(WITHOUT_TORCH_OR_NETWORK)
+    (tmp_path / "scan.vol").write_bytes(b"HSF-OCT")
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+
+    def run(*arguments):
+        options = {"cwd": tmp_path, "env": environment | {"PYTHONPATH": str(tmp_path / "site")}}
+        return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+
+    assert str(tmp_path) in run("-c", "import eyeground; print(eyeground.__file__)").stdout
+    assert run("-m", "eyeground", "analyze", SAMPLE, "scan.vol", "--out", "out").returncode == 1
+    rows = results(tmp_path / "out")
+    assert rows["retina.jpg"]["status"] == "ok"
+    assert 'pip install ".[vendor]"' in rows["scan.vol"]["reason"]
+    assert 'pip install ".[train]"' in run("-m", "eyeground", "train", "disc", ".", "--out", "model").stderr
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys, eyeground.cli.app; print(sorted({'numpy', 'cv2', 'rich.progress'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_the_list_of_columns_is_current():
+    page = runpy.run_path(str(ROOT / "scripts/list_columns.py"))["column_list"]()
+    assert page in (ROOT / "docs/columns.md").read_text(encoding="utf-8")
+
+
+def test_links_in_the_manual_lead_somewhere():
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    links = [
+        page.parent / target
+        for page in pages
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
+    ]
+    assert len(links) > 10
+    assert [link for link in links if not link.exists()] == []
+
+
+@pytest.mark.parametrize("version", range(1, STORE_FORMAT + 1))
+def test_a_stored_result_folder_opens_whole(tmp_path, version):
+    shutil.copy(STORED / f"format-{version}.sqlite", tmp_path / "results.sqlite")
+    with closing(Store(tmp_path)) as store:
+        export_tables(store, OwnFiles(store))
+        photograph, volume = (store.result(store.id_of(name)) for name in ("sample.jpg", "volume.tif"))
+        assert [step.action for step in store.history(store.id_of("sample.jpg"))] == [
+            "changed disc and cup and note",
+            "signed off",
+        ]
+    row = results(tmp_path)["sample.jpg"]
+    assert (row["vcdr"], row["note"], row["patient"], row["signed_by"]) == ("0.5", "kept", "P1", "grader 1")
+    assert (photograph.vcdr, photograph.vessel_mask.shape) == (0.5, (600, 600))
+    assert photograph.vessel_density == pytest.approx(float(row["vessel_density"]), rel=1e-3)
+    assert volume.oct.slice_probabilities.shape == (2, 3)
+
+
+def test_what_a_newer_release_stored_is_refused_untouched(tmp_path):
+    with closing(Store(tmp_path, create=True)) as store:
+        store.db.execute(f"PRAGMA user_version = {STORE_FORMAT + 1}")
+    with pytest.raises(WrongCall, match="newer Eyeground"):
+        Store(tmp_path, create=True)
+
+
+def test_weights_that_do_not_match_their_card_are_refused(tmp_path):
+    shutil.copytree(SHIPPED / "vessels", tmp_path / "model")
+    (tmp_path / "model/model.onnx").write_bytes(b"other")
+    with pytest.raises(WrongCall, match="hash differs"):
+        Model(tmp_path / "model").load()

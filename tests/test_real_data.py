@@ -1,0 +1,61 @@
+"""The shipped models and the vendor readers on real files."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from helpers import results
+
+from eyeground import analyze
+from eyeground.batch.trials import score_samples
+from eyeground.datasets.manifest import read_manifests
+from eyeground.evaluation.figures import summarise
+from eyeground.pipeline.lineup import Choice
+
+
+@pytest.mark.parametrize(
+    ("dataset", "floors"),
+    [
+        ("refuge", {"disc_dice": 0.955, "cup_dice": 0.875, "fovea_located": 0.9}),
+        ("drishti_gs", {"disc_dice": 0.96, "cup_dice": 0.89}),
+        ("hrf", {"vessel_dice": 0.8, "artery_dice": 0.7, "vein_dice": 0.74}),
+        ("kermany", {"oct_accuracy": 0.95}),
+    ],
+)
+def test_accuracy_on_the_validation_split(data, dataset, floors):
+    samples = [sample for sample in read_manifests([data / dataset]) if sample.split == "val"]
+    figures = summarise(samples, score_samples(samples, Choice.of(None, None)))
+    assert {name: figures[name].value for name, floor in floors.items() if figures[name].value < floor} == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("heyex_xml_amd", ("ok", "L", 49, "amd")),
+        ("heyex_xml_normal", ("ok", "R", 49, "normal")),
+        ("macula_line.vol", ("ok", "R", 1)),
+        ("heidelberg_one_bscan.E2E", ("ok", "L", 1)),
+        ("peripapillary_circle.vol", ("unsupported", None, None, None)),
+    ],
+)
+def test_vendor_exports(data, name, expected):
+    found = analyze(data / "oct_formats" / name)
+    assert (found.status, found.eye, found.oct_slices, found.oct_diagnosis)[: len(expected)] == expected
+
+
+@pytest.mark.parametrize("name", ["macula_line.vol", "heidelberg_one_bscan.E2E"])
+def test_a_cut_vendor_file_is_an_error(data, tmp_path, name):
+    whole = (data / "oct_formats" / name).read_bytes()
+    (tmp_path / name).write_bytes(whole[: len(whole) // 2])
+    assert analyze(tmp_path / name).status == "error"
+
+
+def test_topcon_with_its_extra(data, tmp_path):
+    command = Path(__file__).parents[1] / ".venv/topcon/bin/eyeground"
+    if not command.exists():
+        pytest.skip("scripts/check has not made the environment for the topcon extra")
+    subprocess.run(
+        [command, "analyze", data / "oct_formats/topcon_one_bscan.fda", "--out", tmp_path], check=True
+    )
+    (row,) = results(tmp_path).values()
+    assert (row["status"], row["kind"], row["oct_slices"]) == ("ok", "oct", "1")
