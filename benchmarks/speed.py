@@ -186,7 +186,7 @@ def page(inputs, scratch, arguments):
     finally:
         server.kill()
     print(
-        f"opens in {opened:.0f} ms; next case in {np.median(steps):.0f} ms; a correction in {np.median(grades):.0f} ms"
+        f"opens in {opened:.0f} ms; next case {np.median(steps):.0f} ms; a correction {np.median(grades):.0f} ms"
     )
 
 

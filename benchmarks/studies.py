@@ -82,7 +82,8 @@ def shortcuts(data):
         labels = np.repeat([0, 1], [len(scores["odir 400"]), len(values)])
         told = auc(labels, np.array(scores["odir 400"] + values))
         print(
-            f"{name}: {len(values)} eyes, median {np.median(values):.4f}, vCDR {np.median(ratios[name]):.2f}, AUC against odir 400 {told:.2f}"
+            f"{name}: {len(values)} eyes, median {np.median(values):.4f}, "
+            f"vCDR {np.median(ratios[name]):.2f}, AUC against odir 400 {told:.2f}"
         )
 
 

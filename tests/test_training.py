@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from helpers import cli, save, write_rows
@@ -62,6 +63,8 @@ def test_a_recipe_goes_on_from_its_shipped_model(labelled, tmp_path, recipe):
     assert card.commands[-1].startswith(f"eyeground train {recipe} $DATA/own --out model")
     assert all(b"private" not in path.read_bytes() for path in (tmp_path / "model").iterdir())
     assert card.sha256 != Model(recipe).card.sha256
+    # A bias that is computed at run time makes the model twice as slow.
+    assert "Expand" not in {node.op_type for node in onnx.load(tmp_path / "model/model.onnx").graph.node}
     picture = b_scan() if card.task == "oct" else photograph()
     assert analyze(picture, models={card.task: tmp_path / "model"}).status in (
         "ok",
@@ -105,8 +108,6 @@ def test_a_stopped_training_resumes_and_learns(labelled, tmp_path, monkeypatch, 
 
 
 def test_transfer_carries_the_shallow_layers_only(labelled, tmp_path):
-    import onnx
-
     train(Job("transfer-source", [labelled], tmp_path / "source", MOMENT, settings=GENTLE))
     train(
         Job(

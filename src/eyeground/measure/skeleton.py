@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components, depth_first_order
-from skimage.morphology import skeletonize
+
+# Both load a subpackage at its first use, which spares half a second where no vessel is traced.
+import scipy
+import skimage
 
 FREE = -1
 
@@ -24,7 +25,7 @@ def find_branches(mask: np.ndarray) -> list[Branch]:
     """The skeleton, without the spurs that bumps in a vessel's edge leave."""
     padded = np.pad(mask, 1)
     radii = cv2.distanceTransform(padded.view(np.uint8), cv2.DIST_L2, 5).ravel()
-    places, width = np.flatnonzero(skeletonize(padded)), padded.shape[1]
+    places, width = np.flatnonzero(skimage.morphology.skeletonize(padded)), padded.shape[1]
     if len(places):
         order, starts, ends = _trace(places, width)
         lengths = np.diff(starts)
@@ -55,12 +56,14 @@ def _trace(places: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.n
     # One search from a root that is tied to every tip walks each branch from end to end.
     rows = np.concatenate([one[plain], other[plain], np.full(len(tips), count)])
     columns = np.concatenate([other[plain], one[plain], tips])
-    walk, before = depth_first_order(_graph(rows, columns, count + 1), count)
+    walk, before = scipy.sparse.csgraph.depth_first_order(_graph(rows, columns, count + 1), count)
     order = walk[1:]
     starts = np.append(np.flatnonzero(before[order] == count), len(order))
 
     within = is_junction[one] & is_junction[other]
-    junction_of = connected_components(_graph(one[within], other[within], count), directed=False)[1]
+    junction_of = scipy.sparse.csgraph.connected_components(
+        _graph(one[within], other[within], count), directed=False
+    )[1]
     touching = is_junction[one] != is_junction[other]
     tip = np.where(is_junction[one], other, one)[touching]
     junction = junction_of[np.where(is_junction[one], one, other)[touching]]
@@ -99,4 +102,4 @@ def _neighbours(places: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]
 
 
 def _graph(rows: np.ndarray, columns: np.ndarray, size: int) -> object:
-    return coo_array((np.ones(len(rows)), (rows, columns)), shape=(size, size)).tocsr()
+    return scipy.sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape=(size, size)).tocsr()

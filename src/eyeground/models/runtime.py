@@ -1,7 +1,6 @@
 """ONNX Runtime, with its telemetry off."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 # The library reads this as it loads, so it must be set before the import.
@@ -26,20 +25,6 @@ def open_session(weights: bytes, gpu: bool = False) -> Any:
         return onnxruntime.InferenceSession(weights, options, providers=providers)
     except Exception as error:  # Its errors share no base.
         raise WrongCall(f"ONNX Runtime can't load the model: {error}") from error
-
-
-def write_folded(weights: bytes, path: Path) -> None:
-    """The graph with its casts and batch norms folded into the weights, in standard operators."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath, options.log_severity_level = str(path), 3
-    onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-
-
-def quantisation_tools() -> Any:
-    import onnxruntime.quantization
-
-    return onnxruntime.quantization
 
 
 def gpu_provider() -> str:

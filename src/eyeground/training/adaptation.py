@@ -65,7 +65,7 @@ class Adaptation(Recipe):
 
     def __init__(self, inner: Recipe, parent: Model) -> None:
         self.inner, self.parent = inner, parent
-        shared = ("task", "summary", "outputs", "labels", "limits", "preprocessing", "any_size", "quantised")
+        shared = ("task", "summary", "outputs", "labels", "limits", "preprocessing", "any_size")
         vars(self).update(vars(inner) | {name: getattr(inner, name) for name in shared})
         inner.parent_thresholds = parent.card.thresholds
 

@@ -19,7 +19,7 @@ from eyeground.models.model import Model
 from eyeground.models.runtime import open_session
 from eyeground.training.recipe import Recipe
 
-HALF_SUFFIX, SPARE_PREFIX = ":half", "spare:"
+HALF_SUFFIX = ":half"
 # Batch-norm statistics span too many orders of magnitude for half precision, and are few.
 LEAST_HALVED_AXES = 2
 
@@ -33,6 +33,7 @@ def export_onnx(network: nn.Module, recipe: Recipe) -> bytes:
                 weight.copy_(weight.half())
     images = torch.randn(2, *recipe.input_shape(), generator=torch.Generator().manual_seed(0))
     graph = _trace(network, recipe, images)
+    _drop_zero_biases(graph.graph)
     _halve(graph, {name for name, weight in network.named_parameters() if weight.ndim >= LEAST_HALVED_AXES})
     weights = graph.SerializeToString()
     check_agreement(network, weights, images[:1])
@@ -52,7 +53,7 @@ def check_agreement(network: nn.Module, weights: bytes, images: torch.Tensor) ->
 def load_weights(network: nn.Module, model: Model, only: tuple[str, ...] = ("",)) -> None:
     """Set `network`, or the weights whose names start with `only`, to those of a model of the same recipe."""
     stored = {
-        tensor.name.removesuffix(HALF_SUFFIX).removeprefix(SPARE_PREFIX): tensor
+        tensor.name.removesuffix(HALF_SUFFIX): tensor
         for tensor in onnx.load_from_string(model.weights()).graph.initializer
     }
     for name, value in network.state_dict().items():
@@ -91,6 +92,20 @@ def _trace(network: nn.Module, recipe: Recipe, images: torch.Tensor) -> onnx.Mod
         part.ClearField("metadata_props")
     graph.graph.ClearField("value_info")
     return graph
+
+
+def _drop_zero_biases(graph: onnx.GraphProto) -> None:
+    """The exporter computes a missing bias at run time, which keeps ONNX Runtime from fusing the convolution."""
+    computed = {node.output[0] for node in graph.node if node.op_type == "Expand"}
+    for node in graph.node:
+        if node.op_type in ("Conv", "ConvTranspose") and node.input[-1] in computed and len(node.input) == 3:
+            del node.input[2]
+    needed = {output.name for output in graph.output}
+    for index in reversed(range(len(graph.node))):
+        if needed.isdisjoint(graph.node[index].output):
+            del graph.node[index]
+        else:
+            needed.update(graph.node[index].input)
 
 
 def _halve(graph: onnx.ModelProto, names: set[str]) -> None:

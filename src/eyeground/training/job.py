@@ -23,7 +23,6 @@ from eyeground.training.checkpoint import read_state
 from eyeground.training.export import export_onnx, load_weights
 from eyeground.training.loop import OnStep, fit
 from eyeground.training.optimiser import OPTIMISER_DEFAULTS, OPTIMISERS
-from eyeground.training.quantise import quantise
 from eyeground.training.recipe import Recipe
 
 RECIPES = {
@@ -119,8 +118,6 @@ def run_recipe(recipe: Recipe, job: Job, command: str, on_step: OnStep | None = 
     )
 
     weights = export_onnx(network, recipe)
-    if recipe.quantised:
-        weights = quantise(weights, recipe)
     (job.out / CARD_FILE).unlink(missing_ok=True)
     (job.out / WEIGHTS_FILE).write_bytes(weights)
     data = describe_data(recipe.samples, recipe.train)

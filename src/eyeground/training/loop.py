@@ -40,7 +40,7 @@ def fit(
     optimisers = build_optimisers(network, recipe.options)
     if state.steps:
         restore_checkpoint(folder, network, optimisers)
-    if state.seconds < seconds or recipe.quantised:
+    if state.seconds < seconds:
         recipe.prepare()
         folder.mkdir(parents=True, exist_ok=True)
     half_precision = device.type == "cuda" and torch.cuda.is_bf16_supported()

@@ -38,8 +38,6 @@ class Recipe(ABC):
     choices: ClassVar[Mapping[str, Sequence[Any]]] = {}
     #: Whether analysis runs the network on other sizes than it was trained on.
     any_size: ClassVar[bool] = False
-    #: Whether the model runs in 8-bit integers, which plain convolutions bear and MobileNets do not.
-    quantised: ClassVar[bool] = False
     needs_val: ClassVar[bool] = True
 
     def __init__(

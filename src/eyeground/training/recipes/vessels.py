@@ -67,7 +67,6 @@ class Vessels(Recipe):
     }
     preprocessing = ("field_diameter", "rim_margin")
     any_size = True
-    quantised = True
     needs_val = False
 
     def uses(self, sample: Sample) -> bool:
