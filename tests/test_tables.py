@@ -80,6 +80,11 @@ def test_ambiguous_metadata_is_refused_with_its_cause(tmp_path, text, cause):
         contexts(tmp_path, text)
 
 
+def test_ids_that_look_the_same_are_the_same(tmp_path):
+    found, _ = contexts(tmp_path, "file,patient\na.jpg,Zo\u00eb 2\nb.jpg,Zoe\u0308\u00a02\n")
+    assert found["a.jpg"].patient == found["sub/b.jpg"].patient
+
+
 def test_a_row_about_another_file_is_reported_and_lends_nothing(tmp_path):
     found, unmatched = contexts(
         tmp_path, "file,um_per_px\nother/a.jpg,5\nD:/photos/sub/b.jpg,6\nD:/elsewhere/a.jpg,7\n"

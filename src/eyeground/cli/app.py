@@ -1,5 +1,6 @@
 """The `eyeground` command. Commands import what they need when they run, so `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -38,6 +39,9 @@ def describe(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # File names may hold any script, and a Windows pipe takes few.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="eyeground")
     except EyegroundError as error:

@@ -103,17 +103,15 @@ class Outline:
         """
         start = frame.from_input(self.points)
         end = np.roll(start, -1, axis=0)
-        inside = np.zeros((frame.height, frame.width), bool)
-        left, top = np.clip(np.ceil(start.min(axis=0)), 0, (frame.width, frame.height)).astype(int)
-        right, bottom = np.clip(np.ceil(start.max(axis=0)), 0, (frame.width, frame.height)).astype(int)
+        top, bottom = np.clip(np.ceil((start[:, 1].min(), start[:, 1].max())), 0, frame.height).astype(int)
         rows = np.arange(top, bottom)[:, None]
         row, edge = np.nonzero((start[:, 1] <= rows) != (end[:, 1] <= rows))
         along = (row + top - start[edge, 1]) / (end[edge, 1] - start[edge, 1])
         crossing = start[edge, 0] + along * (end[edge, 0] - start[edge, 0])
-        toggles = np.zeros((bottom - top, right - left + 1), bool)
-        np.logical_xor.at(toggles, (row, np.clip(np.ceil(crossing), left, right).astype(int) - left), True)
-        inside[top:bottom, left:right] = np.logical_xor.accumulate(toggles, axis=1)[:, :-1]
-        return inside
+        # Read as one long line, the picture changes between outside and inside at every crossing.
+        changes = np.sort((row + top) * frame.width + np.clip(np.ceil(crossing), 0, frame.width).astype(int))
+        runs = np.diff(changes, prepend=0, append=frame.width * frame.height)
+        return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(frame.height, frame.width)
 
 
 @dataclass(frozen=True)

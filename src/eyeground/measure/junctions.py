@@ -32,7 +32,8 @@ class Arms:
         directions, radii = [], []
         for branch in branches:
             last = len(branch.pixels) - 1
-            radius = float(branch.radii[last // 4 : last - last // 4 + 1].mean())
+            middle = branch.radii[last // 4 : last - last // 4 + 1].tolist()
+            radius = sum(middle) / len(middle)
             near, far = min(round(radius), last // 3), min(round(3 * radius) + 10, last)
             for start, end in ((near, far), (last - near, last - far)):
                 x, y = (branch.pixels[end] - branch.pixels[start]).tolist()

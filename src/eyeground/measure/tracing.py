@@ -180,7 +180,10 @@ def _describe_junctions(
     forks, crossings = [], []
     for members in junctions:
         vessels, firsts, _, _ = zip(*(runs[arm] for arm in members), strict=True)
-        x, y = points[list(firsts)].mean(axis=0).tolist()
+        x, y = (
+            sum(axis) / len(firsts)
+            for axis in zip(*(points[first].tolist() for first in firsts), strict=True)
+        )
         if len(members) > 3:
             crossings.append((x, y))
         elif len(members) == 3:

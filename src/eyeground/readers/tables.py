@@ -46,7 +46,8 @@ class TableRow:
 
     def value(self, column: str) -> str | None:
         """The cell, unless it is one of the usual ways to write "unknown"."""
-        text = self.cells.get(column, "")
+        # Otherwise one patient could have two ids that look the same.
+        text = " ".join(unicodedata.normalize("NFC", self.cells.get(column, "")).replace("\0", "").split())
         return None if text.casefold() in BLANKS else text
 
     def number(self, column: str) -> float | None:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import cv2
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
 from torch import Tensor, nn
 
 from eyeground.core.errors import WrongCall
@@ -30,6 +30,8 @@ from eyeground.training.recipe import Batch, Example, Pool, Recipe
 from eyeground.training.teachers import outline_disc
 
 SIMILAR_WIDTH = 0.9
+#: Bounds on the intercept, the picture and the measurements. A larger cup must never lower the risk.
+SIGNS = ((None, None), (0, None), (0, None), (0, None), (None, 0))
 
 
 @dataclass(frozen=True)
@@ -162,10 +164,15 @@ def fit_score(
     rarer = {name: max(min(counts[name, 0.0], counts[name, 1.0]), 1) for name, _ in cases}
     weights = np.array([rarer[name] / counts[name, label] for name, label in cases])
     mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
-    fit = LogisticRegression(C=1.0).fit((features - mean) / spread, labels, weights)
-    slopes = fit.coef_[0] / spread
+    design = np.column_stack([np.ones(len(labels)), (features - mean) / spread])
+
+    def cost(terms: np.ndarray) -> float:
+        return weights @ np.logaddexp(0, (1 - 2 * labels) * (design @ terms)) + terms[1:] @ terms[1:] / 2
+
+    offset, *fitted = minimize(cost, np.zeros(design.shape[1]), bounds=SIGNS[: design.shape[1]]).x
+    slopes = np.array(fitted) / spread
     fitted_odds = weights[labels == 1].sum() / weights[labels == 0].sum()
-    intercept = fit.intercept_[0] - slopes @ mean + np.log(prevalence / (1 - prevalence) / fitted_odds)
+    intercept = offset - slopes @ mean + np.log(prevalence / (1 - prevalence) / fitted_odds)
     chances, healthy = sigmoid(features @ slopes + intercept), labels == 0
     threshold = np.quantile(chances[healthy], specificity, weights=weights[healthy], method="inverted_cdf")
     terms = zip(("intercept", "picture", *MEASUREMENTS), (intercept, *slopes), strict=False)
