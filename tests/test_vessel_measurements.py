@@ -65,6 +65,14 @@ def test_calibres_and_zones_around_a_disc():
     assert found["artery_density_zone_c"] == pytest.approx(6 * 5 * 105 / (np.pi * (175**2 - 70**2)), rel=0.05)
 
 
+def test_a_vessel_through_the_disc_counts_on_both_sides():
+    through = [
+        (turned(ray(heading, -185, 185), 0) + shift, 8) for heading, shift in ((95, (-20, 0)), (80, (25, 0)))
+    ]
+    found = measured(traced(veins=through), Outline.circle(FRAME.centre, 35))
+    assert found["crve_px"] == pytest.approx(knudtson([8] * 4, Kind.VEIN), rel=0.03)
+
+
 def test_a_zone_out_of_the_picture_is_empty_with_a_reason():
     values, reasons = measure_vessels(spokes(), FIELD, Outline.circle(Point(30, 192), 35), None)
     assert "avr" not in values

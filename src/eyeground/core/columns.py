@@ -75,15 +75,12 @@ _OCT = {
     "oct_worst_slice": "The B-scan with the strongest finding, counted from 1",
 }
 _CALIBRE = {
-    "crae_px": "Central retinal artery equivalent: Knudtson's six widest, averaged over rings 1 to 2 disc "
-    "diameters from the disc's centre; zone B must be in view",
+    "crae_px": "Central retinal artery equivalent: Knudtson's six widest, averaged over rings in zone B",
     "crve_px": "Central retinal vein equivalent, in the same way",
     "avr": "CRAE over CRVE",
-    **{
-        f"{name.lower()}_zone_{zone}{unit}": f"{name} from rings in zone {zone.upper()}"
-        for zone in "bc"
-        for name, unit in (("CRAE", "_px"), ("CRVE", "_px"), ("AVR", ""))
-    },
+    "crae_zone_c_px": "CRAE over rings in zone C",
+    "crve_zone_c_px": "CRVE over rings in zone C",
+    "avr_zone_c": "AVR in zone C",
     "arcade_angle_deg": "Angle at the disc's centre between the upper and lower temporal arcades",
 }
 #: Measured for all vessels, arteries and veins, in the whole field and in zones B and C.

@@ -1,5 +1,6 @@
 """The central vessel equivalents and the angle of the arcades, from where vessels cross rings around the disc."""
 
+import statistics
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,6 +11,10 @@ from eyeground.measure.vessel_graph import Kind, VesselGraph
 KNUDTSON_FACTOR = {Kind.ARTERY: 0.88, Kind.VEIN: 0.95}
 LEAST_VESSELS = 3
 RINGS = 11
+# Where an artery runs on a vein, both read as one wide vessel, so a width is a median along the vessel.
+WIDTH_REACH_POINTS = 40
+# Crossings this close along one vessel are a wobble on the ring.
+SAME_PASSAGE_POINTS = 25
 ARCADE_RINGS_DD = (1.0, 2.0)
 
 
@@ -31,7 +36,15 @@ def central_equivalent(
     On a ring no vessel is counted beside its own branches, and one missed stretch changes little.
     """
     of_kind = graph.kinds[graph.vessel_of] == kind
-    rings = [graph.widths_px[ring[of_kind[ring]]] for ring in _ring_crossings(graph, disc, zone_dd)]
+    off_disc = np.hypot(*(graph.points - disc.centre).T) > disc.diameter / 2
+
+    def usual_width(point: int) -> float:
+        near = slice(max(point - WIDTH_REACH_POINTS, 0), point + WIDTH_REACH_POINTS + 1)
+        return statistics.median(
+            graph.widths_px[near][(graph.vessel_of[near] == graph.vessel_of[point]) & off_disc[near]].tolist()
+        )
+
+    rings = [list(map(usual_width, ring[of_kind[ring]])) for ring in _ring_crossings(graph, disc, zone_dd)]
     equivalents = [knudtson(widths, kind) for widths in rings if len(widths) >= LEAST_VESSELS]
     return float(np.mean(equivalents)) if len(equivalents) > RINGS / 2 else None
 
@@ -55,9 +68,10 @@ def arcade_angle(graph: VesselGraph, disc: Outline, temporal: np.ndarray) -> flo
 
 
 def _ring_crossings(graph: VesselGraph, disc: Outline, zone_dd: tuple[float, float]) -> Iterator[np.ndarray]:
-    """For each ring, one point of every vessel that crosses it."""
+    """For each ring, one point of every passage. A vessel that is traced through the disc passes twice."""
     distance = np.hypot(*(graph.points - disc.centre).T) / disc.diameter
     continues = np.diff(graph.vessel_of) == 0
     for radius in np.linspace(*zone_dd, RINGS):
         crossing = np.flatnonzero(np.diff(distance > radius) & continues)
-        yield crossing[np.unique(graph.vessel_of[crossing], return_index=True)[1]]
+        is_other_vessel = np.diff(graph.vessel_of[crossing], prepend=-1) != 0
+        yield crossing[is_other_vessel | (np.diff(crossing, prepend=0) > SAME_PASSAGE_POINTS)]

@@ -15,8 +15,6 @@ from eyeground.measure.vessel_map import VesselMap
 
 #: From the disc's centre, in disc diameters.
 ZONES_DD = {"b": (1.0, 1.5), "c": (1.0, 2.5)}
-# In zone B alone, an artery often runs on a vein, and both are read as one wide vessel.
-HEADLINE_RINGS_DD = (1.0, 2.0)
 LEAST_ZONE_IN_VIEW = 0.7
 GROUP_KINDS = dict(zip(VESSEL_GROUPS, (None, Kind.ARTERY, Kind.VEIN), strict=True))
 COUNTING_COLUMNS = {
@@ -89,9 +87,7 @@ class _Survey:
         for zone in self._zones():
             complete = [self._measure_group(zone, group) for group in VESSEL_GROUPS]
             if zone.name:
-                complete.append(self._measure_calibre(f"_zone_{zone.name}", ZONES_DD[zone.name]))
-            if zone.name == "b":
-                complete.append(self._measure_calibre("", HEADLINE_RINGS_DD))
+                complete.append(self._measure_calibre(zone.name))
             if not all(complete):
                 where = f"zone {zone.name.upper()}" if zone.name else "the field"
                 self.reasons.append(f"too few vessels or bifurcations in {where} for some measurements")
@@ -176,10 +172,12 @@ class _Survey:
             winding["tortuosity_density_per_dd"] = found.density * self.disc.diameter
         return winding
 
-    def _measure_calibre(self, suffix: str, rings_dd: tuple[float, float]) -> bool:
+    def _measure_calibre(self, zone: str) -> bool:
         assert self.disc
+        suffix = "" if zone == "b" else f"_zone_{zone}"
         crae, crve = (
-            central_equivalent(self.graph, self.disc, kind, rings_dd) for kind in (Kind.ARTERY, Kind.VEIN)
+            central_equivalent(self.graph, self.disc, kind, ZONES_DD[zone])
+            for kind in (Kind.ARTERY, Kind.VEIN)
         )
         found = {
             f"crae{suffix}_px": crae,
