@@ -164,7 +164,7 @@ def find_recipe(name: str) -> type[Recipe]:
 
 
 def recipe_options(recipe_type: type[Recipe], settings: Mapping[str, str]) -> dict[str, Any]:
-    defaults = OPTIMISER_DEFAULTS | {"pretrained": 1} | recipe_type.defaults
+    defaults: dict[str, Any] = OPTIMISER_DEFAULTS | {"pretrained": 1} | recipe_type.defaults
     options = dict(defaults)
     for name, text in settings.items():
         if name not in defaults:

@@ -65,4 +65,4 @@ def _response(sample: Sample) -> np.ndarray:
 
 def _cleaned(mask: np.ndarray) -> np.ndarray:
     _, regions, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return mask & (stats[:, cv2.CC_STAT_AREA] >= LEAST_AREA_PX)[regions]
+    return mask & (stats[:, cv2.CC_STAT_AREA] >= LEAST_AREA_PX)[regions.astype(int)]

@@ -68,7 +68,7 @@ def _scores(model: Path, sample: Sample) -> Scores:
     disc, labels = sample.mask("disc"), analyze(sample.image, tasks="disc", models={"disc": model}).disc_mask
     labels = np.zeros(disc.shape, np.uint8) if labels is None else labels
     centre, diameter = extent(disc)
-    rows, columns = np.indices(disc.shape, sparse=True)
+    rows, columns = np.arange(disc.shape[0])[:, None], np.arange(disc.shape[1])
     window = (
         np.maximum(abs(columns - centre.x), abs(rows - centre.y)) < WINDOW_DISC_DIAMETERS * diameter / 2
     ) | (labels > 0)
