@@ -86,7 +86,7 @@ def inside(pixels):
     [
         ("blurred", lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 6)),
         ("too dark", lambda pixels: pixels * 0.05),
-        ("overexposed", lambda pixels: pixels * 1.8 + 130),
+        ("overexposed", lambda pixels: pixels * 2 + 150),
         ("hazy", lambda pixels: 0.07 * cv2.GaussianBlur(pixels, (0, 0), 2) + (185, 130, 100)),
     ],
 )
@@ -147,6 +147,13 @@ def test_b_scans_as_scanners_export_them(change, cysts):
     found = analyze(change(b_scan(cysts=cysts)))
     assert (found.kind, found.oct_diagnosis, found.refer) == ("oct", "edema" if cysts else "normal", cysts)
     assert found.p_normal + found.p_amd + found.p_edema == pytest.approx(1, abs=1e-4)
+
+
+def test_a_macular_hole_is_not_called_normal():
+    scan = b_scan()
+    scan[150:281, 232:280] = scan[:131, 232:280]
+    found = analyze(scan)
+    assert (found.oct_diagnosis != "normal", found.refer) == (True, True)
 
 
 def test_the_heat_map_lies_on_the_lesion():

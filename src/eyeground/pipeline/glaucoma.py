@@ -13,6 +13,7 @@ from eyeground.pipeline.disc import disc_input
 
 #: The measurements that enter the score beside the picture's logit.
 MEASUREMENTS = ("vcdr", "area_cdr", "rim_to_disc")
+FLIPS = ((), (-1,), (-2,), (-2, -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,8 @@ class GlaucomaFinding:
 
 def judge_disc(model: Model, picture: Picture, field: Field, disc: Outline) -> GlaucomaFinding:
     image, frame = disc_input(model.card.preprocessing, picture, field, disc.centre, disc.diameter)
-    straight, mirrored = model.run(np.stack([image, image[..., ::-1]]))["evidence"]
-    evidence = (straight + mirrored[:, ::-1]) / 2
+    maps = model.run(np.stack([np.flip(image, axes) for axes in FLIPS]))["evidence"]
+    evidence = np.mean([np.flip(each, axes) for each, axes in zip(maps, FLIPS, strict=True)], axis=0)
     thresholds = model.card.thresholds
     return GlaucomaFinding(
         float(evidence.mean()),
