@@ -73,7 +73,7 @@ def test_a_recipe_goes_on_from_its_shipped_model(labelled, tmp_path, recipe):
     )
 
 
-@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize("name", sorted(set(shipped_names()) - {"transfer-source"}))
 def test_a_shipped_model_works_by_name(name, sample_result):
     card = Model(name).card
     assert card.commands and card.training_data and card.limits
@@ -159,7 +159,7 @@ def test_a_comparison_writes_its_table_and_resumes(labelled, tmp_path):
     assert len((job.out / "table.md").read_text().splitlines()) == 6
 
 
-@pytest.mark.parametrize("task", ["disc", "oct"])
+@pytest.mark.parametrize("task", ["disc", "glaucoma", "oct"])
 def test_adapting_to_a_folder_without_labels(labelled, tmp_path, task):
     for index in range(2):
         save(tmp_path / f"in/{index}.png", b_scan(index) if task == "oct" else photograph(500 + index))

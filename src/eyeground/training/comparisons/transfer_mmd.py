@@ -39,7 +39,7 @@ def compare(bench: Bench) -> None:
         bench.arm(title, partial(_classical, recipe, tested, describe))
     source = bench.model("source", recipe="transfer-source")
     arms: dict[str, tuple[str, dict[str, object]]] = {
-        "AlexNet from scratch": ("alexnet", {"mmd": 0}),
+        "AlexNet from scratch": ("alexnet", {"mmd": 0, "source": ""}),
         "With cataract transfer": ("transfer", {"mmd": 0, "source": source}),
         "With transfer and MMD": ("transfer-mmd", {"source": source}),
         "GoogLeNet": ("googlenet", {"mmd": 0, "network": "googlenet"}),

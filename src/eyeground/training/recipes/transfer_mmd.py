@@ -38,7 +38,7 @@ class TransferMmd(Glaucoma):
         "disc_diameters": 2.0,
         "network": "alexnet",
         "dropout": 0.2,
-        "source": "",
+        "source": "transfer-source",
         "mmd": 0.25,
     }
     del defaults["encoder"], defaults["encoder_rate"]
@@ -46,7 +46,7 @@ class TransferMmd(Glaucoma):
 
     def network(self, pretrained: bool) -> nn.Module:
         network = Classifier(self.options["network"], self.options["size"], self.options["dropout"])
-        if pretrained and self.options["source"]:
+        if pretrained and self.options["source"] and self.options["network"] == "alexnet":
             shallow = tuple(f"trunk.body.stages.{stage}." for stage in range(SHALLOW_STAGES))
             load_weights(network, Model(self.options["source"]), only=shallow)
         return network
@@ -100,7 +100,7 @@ class TransferSource(TransferMmd):
     summary = "Tells cataract from a crop of the disc, as the source of a transfer."
     labels = ("cataract",)
     limits = ("It can't be used for analysis.",)
-    defaults: ClassVar = TransferMmd.defaults | {"mmd": 0.0}
+    defaults: ClassVar = TransferMmd.defaults | {"mmd": 0.0, "source": ""}
 
     def uses(self, sample: Sample) -> bool:
         return "cataract" in sample.numbers
