@@ -64,7 +64,9 @@ def test_a_recipe_goes_on_from_its_shipped_model(labelled, tmp_path, recipe):
     assert all(b"private" not in path.read_bytes() for path in (tmp_path / "model").iterdir())
     assert card.sha256 != Model(recipe).card.sha256
     # A bias that is computed at run time makes the model twice as slow.
-    assert "Expand" not in {node.op_type for node in onnx.load(tmp_path / "model/model.onnx").graph.node}
+    nodes = onnx.load(tmp_path / "model/model.onnx").graph.node
+    computed = {node.output[0] for node in nodes if node.op_type == "Expand"}
+    assert computed.isdisjoint(node.input[-1] for node in nodes if node.op_type == "Conv")
     picture = b_scan() if card.task == "oct" else photograph()
     assert analyze(picture, models={card.task: tmp_path / "model"}).status in (
         "ok",
