@@ -185,9 +185,7 @@ def page(inputs, scratch, arguments):
             grades = [tab.evaluate(UNTIL_CHANGED, ["e", "#about"]) for _ in range(4)]
     finally:
         server.kill()
-    print(
-        f"opens in {opened:.0f} ms; next case {np.median(steps):.0f} ms; a correction {np.median(grades):.0f} ms"
-    )
+    print(f"open {opened:.0f} ms; next {np.median(steps):.0f} ms; a correction {np.median(grades):.0f} ms")
 
 
 UNTIL_CHANGED = """async ([key, selector]) => {

@@ -52,13 +52,13 @@ def draw_result_and_zones():
         cv2.putText(
             zones,
             name.upper(),
-            (end + (10, 14)).tolist(),
+            np.add(end, (10, 14)).tolist(),
             cv2.FONT_HERSHEY_SIMPLEX,
             1.3,
             (0, 0, 0),
             3,
             cv2.LINE_AA,
-        )  # noqa: RUF005
+        )
     Image.fromarray(zones).reduce(2).save(PICTURES / "zones.jpg", quality=88)
 
 

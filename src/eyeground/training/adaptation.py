@@ -101,9 +101,7 @@ class Adaptation(Recipe):
             hook.remove()
         if shares := SHARES.get(self.task):
             maps = outputs[0][..., ::2, ::2]
-            terms["size"] = SIZE_WEIGHT * size_loss(
-                maps.flatten(0, 1)[None], torch.tensor(shares * len(maps))
-            )
+            terms["size"] = SIZE_WEIGHT * size_loss(maps.flatten(0, 1), torch.tensor(shares * len(maps)))
         return terms
 
     def calibrate(self, model: Model) -> dict[str, Any]:

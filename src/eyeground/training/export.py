@@ -57,7 +57,10 @@ def load_weights(network: nn.Module, model: Model, only: tuple[str, ...] = ("",)
         for tensor in onnx.load_from_string(model.weights()).graph.initializer
     }
     for name, value in network.state_dict().items():
-        if name.endswith("num_batches_tracked") or not name.startswith(only):
+        is_stored = not name.endswith("num_batches_tracked") and not name.startswith(
+            getattr(network, "training_only", ())
+        )
+        if not (is_stored and name.startswith(only)):
             continue
         if name not in stored or tuple(stored[name].dims) != value.shape:
             raise WrongCall(f"{model.folder} is another network than this recipe's: {name} does not fit")

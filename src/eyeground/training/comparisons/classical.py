@@ -62,7 +62,9 @@ def sift_features(planes: Sequence[np.ndarray], learnt_from: int) -> np.ndarray:
     found = [
         sift.detectAndCompute(np.clip(128 + 40 * plane, 0, 255).astype(np.uint8), None)[1] for plane in planes
     ]
-    descriptors = [np.zeros((1, 128), np.float32) if each is None or not len(each) else each for each in found]
+    descriptors = [
+        np.zeros((1, 128), np.float32) if each is None or not len(each) else each for each in found
+    ]
     pooled = np.concatenate(descriptors[:learnt_from])
     words = MiniBatchKMeans(min(VISUAL_WORDS, len(pooled)), random_state=0).fit(pooled)
     return np.sqrt(

@@ -57,13 +57,8 @@ def within_share(logits: np.ndarray, low: float, high: float) -> np.ndarray:
     )
 
 
-def size_loss(views: Tensor, bounds: Tensor) -> Tensor:
-    """A cross-entropy step of each view towards the nearest maps that fit their mean.
-
-    `views` are logits by view and example; `bounds` has a low and a high share for each example.
-    """
-    maps = views.detach().mean(dim=0).float().cpu().numpy()
+def size_loss(logits: Tensor, bounds: Tensor) -> Tensor:
+    """A cross-entropy step towards the nearest maps that fit. `bounds` has a low and a high share for each."""
+    maps = logits.detach().float().cpu().numpy()
     targets = np.stack([within_share(each, *pair) for each, pair in zip(maps, bounds.tolist(), strict=True)])
-    return functional.binary_cross_entropy_with_logits(
-        views, torch.from_numpy(targets).to(views).expand_as(views)
-    )
+    return functional.binary_cross_entropy_with_logits(logits, torch.from_numpy(targets).to(logits))

@@ -104,6 +104,8 @@ class CupNet(nn.Module):
         self.heads = nn.ModuleList(
             nn.Conv2d(widths[level], MAPS, 1) for _ in self.shapes for level in self.sides
         )
+        #: The side outputs, which an export leaves out.
+        self.training_only = tuple(f"heads.{index}." for index in range(len(self.heads) - 1))
         radius = ((torch.arange(size) + 0.5) / size)[:, None]
         ruled_out = torch.stack([radius > reach for reach in (*PRIOR_REACH, 1.0)])
         self.register_buffer("prior", -RULED_OUT * ruled_out.float() * polar, False)

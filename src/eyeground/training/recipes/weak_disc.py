@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import cv2
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -47,8 +46,7 @@ class WeakDisc(Recipe):
 
     Crops are a fixed share of the field, around the place that the `landmarks` model gives, and shifted at
     random. Sizes alone would fit any region, so some crops are taken away from the disc and must hold none,
-    as absent classes do in Pathak et al. A crop and its half turn share one target, or the region could
-    drift off the disc. `supervision` is size, pseudo (masks on which the `teacher` and a
+    as absent classes do in Pathak et al. `supervision` is size, pseudo (masks on which the `teacher` and a
     classical segmentation agree) or masks. Only the last reads a mask.
     """
 
@@ -64,7 +62,7 @@ class WeakDisc(Recipe):
     )
     needs_val = False
     defaults: ClassVar = {
-        "batch": 4,
+        "batch": 6,
         "rate": 2e-3,
         "encoder_rate": 1e-3,
         "size": 96,
@@ -73,8 +71,8 @@ class WeakDisc(Recipe):
         "width": 0.25,
         "network": "fused",
         "supervision": "size",
-        "disc_share": "0.13-0.2",
-        "background_share": "0.8-0.87",
+        "disc_share": "0.16-0.24",
+        "background_share": "0.76-0.84",
         "crf_strength": 3.0,
         "teacher": "",
         "landmarks": "landmarks",
@@ -123,10 +121,9 @@ class WeakDisc(Recipe):
         return example | {"labels": labels.transpose(2, 0, 1) / 255}
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        if "bounds" in batch:
-            upright, turned = network(torch.cat([batch["image"], batch["image"].flip(2, 3)]))[0].chunk(2)
-            return {"size": size_loss(torch.stack([upright, turned.flip(2, 3)]), batch["bounds"])}
         (logits,) = network(batch["image"])
+        if "bounds" in batch:
+            return {"size": size_loss(logits, batch["bounds"])}
         labels = functional.avg_pool2d(batch["labels"], 2)
         return {"pixels": cross_entropy(logits, labels[:, :1], labels[:, 1:])}
 
