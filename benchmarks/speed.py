@@ -192,7 +192,8 @@ UNTIL_CHANGED = """async ([key, selector]) => {
   await new Promise((done) => setTimeout(done, 600));
   const started = performance.now();
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-  await new Promise((done) => new MutationObserver(done).observe(document.querySelector(selector), { childList: true }));
+  const watched = document.querySelector(selector);
+  await new Promise((done) => new MutationObserver(done).observe(watched, { childList: true }));
   await new Promise(requestAnimationFrame);
   return performance.now() - started;
 }"""
