@@ -1,4 +1,4 @@
-"""Times Eyeground through the command, the API and the review page, and beside any other program.
+"""Times Eyeground through the command and the API, and beside any other program.
 
 It needs the dev extra, Chromium, and a system with the `resource` module.
 """
@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -24,31 +24,25 @@ import psutil
 
 import eyeground
 from eyeground.batch.pool import ONE_THREAD
-from eyeground.batch.store import Store
-from eyeground.batch.work import Job, process_job
-from eyeground.pipeline.lineup import Choice
-from eyeground.pipeline.result import Context
+from eyeground.batch.work import FileJob, process_file
+from eyeground.pipeline.selection import Selection
 from eyeground.readers.discovery import single_input
 
 COMMAND = [sys.executable, "-m", "eyeground"]
 STAGES = {
     "read": ["batch.work.read_input", "batch.work.content_hash"],
     "field, kind and quality": [
-        "pipeline.analysis.find_field",
-        "pipeline.analysis.judge_field",
-        "pipeline.photograph.judge_close_up",
-        "pipeline.scans.judge_scan",
+        *(f"tasks.triage.{name}" for name in ("find_field", "second_field", "judge_field", "judge_scan")),
+        "tasks.landmarks.judge_close_up",
     ],
-    "landmarks": ["pipeline.photograph.find_landmarks"],
-    "disc and cup": ["pipeline.photograph.segment_disc"],
-    "glaucoma": ["pipeline.photograph.judge_disc"],
-    "vessel mask": ["pipeline.vessels.predict_vessels"],
-    "vessel graph and measurements": [
-        "measure.vessel_map.trace_vessels",
-        "pipeline.photograph.measure_vessels",
-    ],
-    "OCT": ["pipeline.scans.find_retina", "pipeline.scans.read_slice"],
-    "masks and packing": ["batch.work.mask_files", "batch.work.pack"],
+    "landmarks": ["tasks.landmarks.find_landmarks", "tasks.landmarks.convergence"],
+    "disc and cup": ["tasks.disc.segment_disc"],
+    "glaucoma": ["tasks.glaucoma.glaucoma_evidence"],
+    "retina": ["tasks.retina.read_retina", "tasks.retina.judge_close_up"],
+    "vessel mask": ["inference.vessels.predict_vessels"],
+    "vessel graph and measurements": ["measure.vessel_map.trace_vessels", "tasks.vessels.measure_vessels"],
+    "OCT": ["tasks.subject.find_retina", "tasks.oct.read_slice"],
+    "masks and packing": ["batch.work.masks_of", "batch.work.pack"],
 }
 
 
@@ -103,13 +97,12 @@ def stages(inputs, scratch, arguments):
             module = importlib.import_module(f"eyeground.{module_name}")
             setattr(module, name, timed(stage, getattr(module, name)))
     for title, paths in inputs.items():
-        jobs = [
-            Job(single_input(path), Choice.of(None, None), Context()) for path in paths * -(-3 // len(paths))
-        ]
-        process_job(jobs[0])
+        sources = map(single_input, paths * -(-3 // len(paths)))
+        jobs = [FileJob(source, Selection.of(None, None), None, stamp=source.stamp()) for source in sources]
+        process_file(jobs[0])
         spent.clear()
         for job in jobs:
-            timed("a worker's whole job", process_job)(job)
+            timed("a worker's whole job", process_file)(job)
         found = dict(spent)
         for job in jobs:
             timed("API", lambda path: eyeground.analyze(path).row)(job.source.path)
@@ -162,17 +155,9 @@ def peers(inputs, scratch, arguments):
         print(f"{name}: {theirs:.2f} s, {theirs / ours:.1f} times Eyeground's whole job")
 
 
-def page(inputs, scratch, arguments):
-    """The review page on 50,000 results, of which all but the first 15 are rows of the worklist alone."""
+def time_page(out):
     from playwright.sync_api import sync_playwright
 
-    out = Path(scratch) / "review"
-    run(*COMMAND, "analyze", inputs["camera_originals"][0].parent, "--out", out)
-    with closing(Store(out)) as store, store.db:
-        rows = ((f"copy/{index}.jpg", index / 1e5, f"copy/{index}.jpg") for index in range(50_000 - 15))
-        store.db.executemany(
-            "INSERT INTO cases (file, status, urgency, words) VALUES (?, 'error', ? - 1, ?)", rows
-        )
     server = subprocess.Popen([*COMMAND, "review", out, "--no-browser"], stdout=subprocess.PIPE, text=True)
     try:
         address = server.stdout.readline().split()[-1]
@@ -200,7 +185,7 @@ UNTIL_CHANGED = """async ([key, selector]) => {
 
 
 def main():
-    parts = {part.__name__: part for part in (stages, command, scaling, peers, page)}
+    parts = {part.__name__: part for part in (stages, command, scaling, peers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with camera_originals, kermany and oct_formats")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}")

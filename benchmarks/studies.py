@@ -11,8 +11,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from eyeground import analyze
+from eyeground.core.metrics import auc, dice, rank_correlation
 from eyeground.datasets.manifest import read_manifests
-from eyeground.evaluation.metrics import auc, dice, rank_correlation
 from eyeground.measure.disc import vertical_ratio
 from eyeground.measure.tortuosity import curvature_along, measure_tortuosity
 from eyeground.readers.pictures import read_picture
@@ -75,7 +75,7 @@ def shortcuts(data):
         if "odir 400" in versions:
             versions["odir 400 reduced to 256"] = resized(pixels, 0.64)
         for name, version in versions.items():
-            if (found := analyze(version, tasks="disc,glaucoma")).glaucoma:
+            if (found := analyze(version, tasks="disc,glaucoma")).glaucoma_probability is not None:
                 scores[name].append(found.glaucoma_probability)
                 ratios[name].append(found.vcdr)
     for name, values in scores.items():

@@ -1,8 +1,10 @@
-"""Rewrites the list at the end of docs/columns.md from the code's one table of columns."""
+"""Rewrites the list at the end of docs/columns.md from the tasks' columns."""
 
 from pathlib import Path
 
-from eyeground.core.columns import COLUMNS, VESSEL_GROUPS, VESSEL_MEASURES, vessel_column
+from eyeground.measure.vessels import VESSEL_GROUPS, vessel_column
+from eyeground.pipeline.columns import COLUMNS
+from eyeground.tasks.vessels import MEASURES
 
 HEADING = "## Every column"
 
@@ -11,7 +13,7 @@ def column_list() -> str:
     by_group_and_zone = {
         vessel_column(group, measure, zone)
         for group in VESSEL_GROUPS
-        for measure in VESSEL_MEASURES
+        for measure in MEASURES
         for zone in ("", "b", "c")
     }
     lines = [HEADING, "", "| Column | Definition |", "| --- | --- |"]
@@ -20,7 +22,7 @@ def column_list() -> str:
         if name not in by_group_and_zone and (stem == name or f"{stem}_px" not in COLUMNS):
             lines.append(f"| `{name}` | {column.definition} |")
     lines += ["", "| All vessels | Arteries in zone B, for example | Definition |", "| --- | --- | --- |"]
-    for measure, definition in VESSEL_MEASURES.items():
+    for measure, definition in MEASURES.items():
         names = vessel_column("vessel", measure), vessel_column("artery", measure, "b")
         lines.append(f"| `{names[0]}` | `{names[1]}` | {definition} |")
     return "\n".join(lines) + "\n"

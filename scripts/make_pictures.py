@@ -26,7 +26,7 @@ SIDE = 420
 
 def draw_result_and_zones():
     picture, result = read_picture(SAMPLE), eyeground.analyze(SAMPLE)
-    field, disc = result.field_of_view, result.disc.disc
+    field, disc = result.triage.field, result.disc.disc
     whole, close = (
         Frame.square(field.centre, field.diameter_px, 2 * SIDE),
         Frame.square(disc.centre, 2 * disc.diameter, 2 * SIDE),
@@ -34,9 +34,9 @@ def draw_result_and_zones():
     plain, marked, close_up, zones = (
         field_view(picture, field, frame) for frame in (whole, whole, close, whole)
     )
-    draw_vessels(marked, result.vessels.labels_on(whole))
+    draw_vessels(marked, result.vessels.vessels.labels_on(whole))
     for pixels, frame in ((marked, whole), (close_up, close), (zones, whole)):
-        draw_landmarks(pixels, frame, *result.outlines, result.fovea)
+        draw_landmarks(pixels, frame, disc, result.disc.cup, result.landmarks.fovea)
     Image.fromarray(np.hstack([plain, marked, close_up])).reduce(2).save(PICTURES / "result.jpg", quality=88)
 
     for radius in {edge for edges in ZONES_DD.values() for edge in edges}:

@@ -7,6 +7,7 @@ from helpers import cli, save
 from pictures import SAMPLE, b_scan, photograph
 
 import eyeground
+from eyeground.models.model import SHIPPED
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -22,6 +23,24 @@ def data():
 @pytest.fixture(scope="session")
 def sample_result():
     return eyeground.analyze(SAMPLE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the package that is free to be changed, and an environment that runs it."""
+    copy = shutil.copytree(
+        SHIPPED.parents[1], tmp_path / "site/eyeground", ignore=shutil.ignore_patterns("shipped")
+    )
+    (copy / "models/shipped").symlink_to(SHIPPED)
+    return copy, os.environ | {"PYTHONPATH": str(copy.parent)}
 
 
 @pytest.fixture(scope="session")

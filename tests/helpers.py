@@ -1,10 +1,18 @@
 import csv
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import numpy as np
 from PIL import Image
+
+from eyeground.batch.export import export_folder
+from eyeground.batch.own_files import OwnFiles
+from eyeground.review.cases import describe_case
+from eyeground.review.edits import apply_action
+from eyeground.store.store import Store
 
 COMMAND = [sys.executable, "-m", "eyeground"]
 
@@ -43,6 +51,26 @@ def save(path, pixels, **options):
         **{"save_all": True, "append_images": rest} if rest else {},
     )
     return path
+
+
+def act(folder, file, change=None, action="edit", grader="grader 1"):
+    """One step of a grader, as the review page sends it. Gives the case as the page then shows it."""
+    with closing(Store(folder)) as store:
+        case = store.cases.get(store.listing.id_of(file))
+        request = {"version": describe_case(store, case)["version"], "action": action, "grader": grader}
+        apply_action(store, case, request | {"change": change})
+        export_folder(store, OwnFiles(store))
+    return shown(folder, file)
+
+
+def shown(folder, file):
+    with closing(Store(folder)) as store:
+        return describe_case(store, store.cases.get(store.listing.id_of(file)))
+
+
+def stored_findings(out):
+    with closing(sqlite3.connect(out / "results.sqlite")) as database:
+        return set(database.execute("SELECT task, content, fingerprint, rowid FROM findings"))
 
 
 def write_rows(path, rows):

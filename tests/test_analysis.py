@@ -1,5 +1,7 @@
 """The shipped models, end to end, on pictures that every machine has."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,9 +10,11 @@ from pictures import DISC, FOVEA, SAMPLE, b_scan, photograph
 from sklearn.datasets import load_sample_image
 
 from eyeground import WrongCall, analyze
-from eyeground.batch.packing import pack, unpack
-from eyeground.core.columns import COLUMNS
-from eyeground.pipeline.oct import deciding_slice
+from eyeground.inference.oct import deciding_slice
+from eyeground.pipeline.columns import COLUMNS
+from eyeground.store.packing import pack, unpack
+from eyeground.tasks.catalogue import BY_NAME
+from eyeground.tasks.task import Findings
 
 SCALE_FREE = ("vcdr", "vessel_density", "fractal_dimension", "tortuosity")
 
@@ -62,7 +66,9 @@ def test_a_small_photograph_keeps_its_disc_and_says_why_it_has_no_vessels(sample
 
 @pytest.mark.parametrize("diameters", [1.25, 2.0])
 def test_a_crop_of_the_disc(sample_result, diameters):
-    reach, x, y = map(round, (diameters * sample_result.disc_diameter_px / 2, *sample_result.disc_centre))
+    reach, x, y = map(
+        round, (diameters * sample_result.disc_diameter_px / 2, sample_result.disc_x, sample_result.disc_y)
+    )
     found = analyze(skimage.data.retina()[y - reach : y + reach, x - reach : x + reach])
     assert (found.status, found.kind, found.fovea_x, found.tortuosity) == ("ok", "disc_crop", None, None)
     assert found.vcdr == pytest.approx(sample_result.vcdr, abs=0.06)
@@ -180,7 +186,7 @@ def test_a_mostly_unreadable_volume_is_not_called_normal():
 
 def test_tasks_limit_the_columns():
     sources = {COLUMNS[name].source for name in analyze(photograph(), tasks="vessels").row}
-    assert sources == {"run", "landmarks", "vessels"}
+    assert sources == {"run", "triage", "landmarks", "vessels"}
     assert "not chosen" in analyze(b_scan(), tasks="disc").reason
 
 
@@ -194,7 +200,7 @@ def test_what_the_user_knows_is_used():
 @pytest.mark.parametrize(
     "options",
     [
-        {"tasks": "retina"},
+        {"tasks": "cornea"},
         {"eye": "both"},
         {"um_per_px": 0},
         {"refer_above": 7},
@@ -208,6 +214,11 @@ def test_wrong_arguments_are_refused(options):
 
 
 def test_a_result_survives_the_store(sample_result):
-    again = unpack(pack(sample_result))
+    stored = {
+        name: unpack(BY_NAME[name], pack(BY_NAME[name], each))
+        for name, each in sample_result.findings.items()
+    }
+    again = replace(sample_result, findings=Findings(stored))
+    assert np.array_equal(again.graph.points, sample_result.graph.points)
     assert again.row == sample_result.row
     assert np.array_equal(again.vessel_mask, sample_result.vessel_mask)

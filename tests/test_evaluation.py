@@ -7,8 +7,8 @@ from pictures import photograph
 from sklearn.metrics import roc_auc_score
 
 from eyeground import analyze
+from eyeground.core import metrics
 from eyeground.datasets.manifest import Sample
-from eyeground.evaluation import metrics
 from eyeground.evaluation.figures import summarise
 
 

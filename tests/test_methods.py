@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score, jaccard_sco
 from eyeground import WrongCall
 from eyeground.imaging import crf
 from eyeground.imaging.filters import filled_green, gabor_response
-from eyeground.pipeline.oct import joint_chances
+from eyeground.inference.oct import joint_chances
 from eyeground.training.comparisons import classical
 from eyeground.training.comparisons.wnet_mcon import confusion_scores
 from eyeground.training.losses.mmd import gaussian_mmd, moment_mmd

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,13 +14,9 @@ from helpers import results
 from pictures import SAMPLE
 
 from eyeground import WrongCall
-from eyeground.batch.export import export_tables
-from eyeground.batch.own_files import OwnFiles
-from eyeground.batch.store import STORE_FORMAT, Store
 from eyeground.models.model import SHIPPED, Model
 
 ROOT = Path(__file__).parents[1]
-STORED = Path(__file__).parent / "stored"
 #: Run by every Python process of the test below.
 WITHOUT_TORCH_OR_NETWORK = """
 import os, sys
@@ -80,30 +75,6 @@ def test_links_in_the_manual_lead_somewhere():
     ]
     assert len(links) > 10
     assert [link for link in links if not link.exists()] == []
-
-
-@pytest.mark.parametrize("version", range(1, STORE_FORMAT + 1))
-def test_a_stored_result_folder_opens_whole(tmp_path, version):
-    shutil.copy(STORED / f"format-{version}.sqlite", tmp_path / "results.sqlite")
-    with closing(Store(tmp_path)) as store:
-        export_tables(store, OwnFiles(store))
-        photograph, volume = (store.result(store.id_of(name)) for name in ("sample.jpg", "volume.tif"))
-        assert [step.action for step in store.history(store.id_of("sample.jpg"))] == [
-            "changed disc and cup and note",
-            "signed off",
-        ]
-    row = results(tmp_path)["sample.jpg"]
-    assert (row["vcdr"], row["note"], row["patient"], row["signed_by"]) == ("0.5", "kept", "P1", "grader 1")
-    assert (photograph.vcdr, photograph.vessel_mask.shape) == (0.5, (600, 600))
-    assert photograph.vessel_density == pytest.approx(float(row["vessel_density"]), rel=1e-3)
-    assert volume.oct.slice_probabilities.shape == (2, 3)
-
-
-def test_what_a_newer_release_stored_is_refused_untouched(tmp_path):
-    with closing(Store(tmp_path, create=True)) as store:
-        store.db.execute(f"PRAGMA user_version = {STORE_FORMAT + 1}")
-    with pytest.raises(WrongCall, match="newer Eyeground"):
-        Store(tmp_path, create=True)
 
 
 def test_weights_that_do_not_match_their_card_are_refused(tmp_path):

@@ -10,7 +10,7 @@ from eyeground import analyze
 from eyeground.batch.trials import score_samples
 from eyeground.datasets.manifest import read_manifests
 from eyeground.evaluation.figures import summarise
-from eyeground.pipeline.lineup import Choice
+from eyeground.pipeline.selection import Selection
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ from eyeground.pipeline.lineup import Choice
 )
 def test_accuracy_on_the_validation_split(data, dataset, floors):
     samples = [sample for sample in read_manifests([data / dataset]) if sample.split == "val"]
-    figures = summarise(samples, score_samples(samples, Choice.of(None, None)))
+    figures = summarise(samples, score_samples(samples, Selection.of(None, None)))
     assert {name: figures[name].value for name, floor in floors.items() if figures[name].value < floor} == {}
 
 

@@ -1,66 +1,15 @@
 """The real page in headless Chromium, against the real server."""
 
-import shutil
-import signal
-import subprocess
-from contextlib import contextmanager
-
 import httpx
 import pytest
-from helpers import COMMAND, cli, results, save
+from helpers import cli, results, save
+from pages import opened, press, served, value
 from pictures import photograph
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from eyeground.datasets.manifest import check_files, read_manifests
 
 MARKUP = '=<img src=x onerror="document.title=1">'
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@contextmanager
-def served(clinic):
-    command = [*COMMAND, "review", clinic / "out", "--no-browser"]
-    server = subprocess.Popen(
-        command,
-        stdout=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    try:
-        yield server.stdout.readline().split()[-1]
-    finally:
-        server.send_signal(signal.SIGINT)
-        server.communicate(timeout=60)
-    assert server.returncode == 0
-
-
-@contextmanager
-def opened(browser, address, file):
-    page, errors = browser.new_page(viewport={"width": 1366, "height": 768}), []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.goto(address)
-    page.fill("#search", file)
-    expect(page.locator("#count")).to_contain_text("1 case,")
-    expect(page.locator("#file")).to_contain_text(file)
-    page.keyboard.press("Escape")
-    yield page
-    page.close()
-    assert not errors
-
-
-def value(page, column):
-    return page.locator(f'[data-column="{column}"] b').first
-
-
-def press(page, keys):
-    for key in keys.split():
-        page.keyboard.press(key)
 
 
 def analyse(clinic, *options, folder="in"):
@@ -89,7 +38,7 @@ def test_a_dragged_cup_survives_a_restart_a_rerun_and_a_move(browser, clinic):
         corrected = value(page, "vcdr").inner_text()
     assert float(corrected) > float(before) + 0.05
 
-    assert "Analysed now: 2" in analyse(clinic, "--tasks", "disc,glaucoma,oct")
+    assert "Analysed now: 2" in analyse(clinic, "--model", "vessels=gabor-fcn")
     (clinic / "in/day1").mkdir()
     (clinic / "in/left.jpg").rename(clinic / "in/day1/left.jpg")
     analyse(clinic)
@@ -123,7 +72,7 @@ def test_grading_from_the_keyboard_and_the_export(browser, clinic):
         expect(page.locator("#exported")).to_contain_text("ready for training: 1")
     row = results(clinic / "out")["left.jpg"]
     assert (row["corrected"], row["grade"], row["refer"], row["eye"]) == (
-        "disc, cup, fovea, eye, vessels, grade",
+        "eye, fovea, disc, cup, vessels, grade",
         "glaucoma",
         "true",
         "R",

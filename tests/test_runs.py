@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -15,13 +16,13 @@ import numpy as np
 import psutil
 import pydicom
 import pytest
-from helpers import COMMAND, cli, read_rows, results, save, wait_until
+from helpers import COMMAND, cli, read_rows, results, save, stored_findings, wait_until
 from pictures import IDENTITY, b_scan, dicom, photograph, save_dicom
 from PIL import Image
 
 import eyeground
-from eyeground.batch.store import Store
 from eyeground.models.model import SHIPPED
+from eyeground.store.store import Store
 
 QUICK = ("--tasks", "disc")
 
@@ -86,7 +87,7 @@ def test_only_what_changed_is_redone(clinic):
 
     (clinic / "in/left.jpg").write_bytes(b"damaged")
     (clinic / "out/masks/right.jpg.disc.png").unlink()
-    assert "Analysed now: 3" in rerun(clinic)
+    assert "Analysed now: 2" in rerun(clinic, "--forget", "model")
     assert sorted(path.name for path in (clinic / "out/masks").iterdir()) == [
         "right.jpg.disc.png",
         "right.jpg.vessels.png",
@@ -143,7 +144,7 @@ def test_no_identity_reaches_our_files_and_dicom_goes_back(tmp_path):
     written += b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file())
     assert not any(value[:8].encode() in written for value in IDENTITY.values())
     store = Store(out)
-    result = store.result(store.id_of("IM1"))
+    result = store.result(store.cases.get(store.listing.id_of("IM1")))
     assert result.overlay()[:40, :80].max() < 8
 
     cli("analyze", tmp_path / "in", "--out", out, "--dicom", expect=1)
@@ -214,7 +215,7 @@ def test_a_stopped_run_goes_on_and_ends_the_same(many, tmp_path, stop):
 
 def test_a_full_disk_loses_nothing(many, tmp_path):
     folder, table = many
-    limit = (400_000,) * 2
+    limit = (600_000,) * 2
     said = cli(
         "analyze",
         folder,
@@ -251,9 +252,10 @@ def test_a_second_run_on_one_folder_is_turned_away(many, tmp_path):
     assert (tmp_path / "results.csv").read_bytes() == table
 
 
-def test_a_dask_cluster_that_loses_a_worker(many, tmp_path):
-    folder, table = many
-    dask, contact = Path(sys.executable).with_name("dask"), tmp_path / "scheduler.json"
+@contextmanager
+def cluster(folder, *environments):
+    """Its address, and its processes: the scheduler, and a worker for each environment."""
+    dask, contact = Path(sys.executable).with_name("dask"), folder / "scheduler.json"
     local = [
         "--host",
         "127.0.0.1",
@@ -266,16 +268,59 @@ def test_a_dask_cluster_that_loses_a_worker(many, tmp_path):
     processes = [subprocess.Popen([dask, "scheduler", "--port", "0", *local])]
     try:
         wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
-        processes += [
-            subprocess.Popen([dask, "worker", "--nthreads", "1", "--no-nanny", *local], cwd=tmp_path)
-            for _ in range(2)
-        ]
-        run = started(folder, tmp_path / "out", "--scheduler", json.loads(contact.read_text())["address"])
-        processes.append(run)
-        processes[1].kill()
-        assert run.wait(120) == 0
+        worker = [dask, "worker", "--nthreads", "1", "--no-nanny", *local]
+        processes += [subprocess.Popen(worker, cwd=folder, env=env) for env in environments]
+        yield json.loads(contact.read_text())["address"], processes
     finally:
         for process in processes:
             process.kill()
             process.wait()
+
+
+def test_a_dask_cluster_that_loses_a_worker(many, tmp_path):
+    folder, table = many
+    with cluster(tmp_path, None, None) as (address, processes):
+        processes.append(run := started(folder, tmp_path / "out", "--scheduler", address))
+        processes[1].kill()
+        assert run.wait(120) == 0
     assert (tmp_path / "out/results.csv").read_bytes() == table
+
+
+def test_a_scheduler_that_dies_ends_the_run_plainly(many, tmp_path):
+    folder, table = many
+    with cluster(tmp_path, None) as (address, processes):
+        command = [*COMMAND, "analyze", folder, "--out", tmp_path / "out", *QUICK, "--scheduler", address]
+        processes.append(run := subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        wait_until(lambda: list(tmp_path.glob("out/masks/*")))
+        processes[0].kill()
+        said = run.communicate(timeout=120)[1]
+    assert (run.returncode, "scheduler stopped answering" in said, "Traceback" in said) == (4, True, False)
+    assert "Analysed now: 36" not in cli("analyze", folder, "--out", tmp_path / "out", *QUICK)
+    assert (tmp_path / "out/results.csv").read_bytes() == table
+
+
+@pytest.mark.parametrize("difference", ["version", "card", "no such jobs"])
+def test_a_worker_of_another_release_is_refused(many, tmp_path, package, difference):
+    source, env = package
+    if difference == "version":
+        (source / "core/version.py").write_text('__version__ = "9.0"\n')
+    elif difference == "card":
+        (source / "models/shipped").unlink()
+        card = shutil.copytree(SHIPPED, source / "models/shipped") / "disc/card.json"
+        card.write_text(card.read_text().replace('"vcdr_interval": 0', '"vcdr_interval": 1'))
+    else:
+        (source / "pipeline/selection.py").unlink()
+    with cluster(tmp_path, env) as (address, _):
+        said = cli(
+            "analyze",
+            many[0],
+            "--out",
+            tmp_path / "out",
+            *QUICK,
+            "--scheduler",
+            address,
+            expect=2,
+            timeout=90,
+        )
+    assert "another version of Eyeground or other models" in said
+    assert not stored_findings(tmp_path / "out")

@@ -10,23 +10,22 @@ from helpers import save, write_rows
 from pictures import photograph
 
 from eyeground import WrongCall
-from eyeground.batch.metadata import read_contexts
+from eyeground.batch.metadata import read_metadata
 from eyeground.datasets.manifest import check_files, read_manifests
-from eyeground.pipeline.result import Context
 from eyeground.readers.discovery import Input
 from eyeground.readers.tables import read_table
-from eyeground.report.people import visits
 from eyeground.report.tables import cell, write_table
+from eyeground.store.cases import Metadata
 
 INPUTS = [
     Input(name, Path("/data/photos") / name) for name in ("a.jpg", "sub/b.jpg", "sub/c.jpg", "sub/c.png")
 ]
-EXPECTED = Context("007", "2026-03-24", "R", 6.5)
+EXPECTED = Metadata("007", "2026-03-24", "R", 6.5)
 
 
 def contexts(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_contexts(tmp_path / "t.csv", INPUTS, None)
+    return read_metadata(tmp_path / "t.csv", INPUTS)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +40,7 @@ def contexts(tmp_path, text):
 )
 def test_metadata_as_people_save_it(tmp_path, text):
     found, unmatched = contexts(tmp_path, text)
-    assert (found["sub/b.jpg"], found["a.jpg"], unmatched) == (EXPECTED, Context(), [])
+    assert (found, unmatched) == ({"sub/b.jpg": EXPECTED}, [])
 
 
 def test_metadata_from_excel(tmp_path):
@@ -56,7 +55,7 @@ def test_metadata_from_excel(tmp_path):
         sheet.append(row)
     sheet["B4"].number_format = "000"
     book.save(tmp_path / "t.xlsx")
-    assert read_contexts(tmp_path / "t.xlsx", INPUTS, None)[0]["sub/b.jpg"] == EXPECTED
+    assert read_metadata(tmp_path / "t.xlsx", INPUTS)[0]["sub/b.jpg"] == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -90,7 +89,7 @@ def test_a_row_about_another_file_is_reported_and_lends_nothing(tmp_path):
         tmp_path, "file,um_per_px\nother/a.jpg,5\nD:/photos/sub/b.jpg,6\nD:/elsewhere/a.jpg,7\n"
     )
     assert unmatched == ["row 2 (other/a.jpg)", "row 4 (D:/elsewhere/a.jpg)"]
-    assert [context.um_per_px for context in found.values()] == [None, 6, None, None]
+    assert found == {"sub/b.jpg": Metadata(um_per_px=6)}
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -143,39 +142,18 @@ def test_a_wrong_manifest_names_its_row(tmp_path, second, cause):
         check_files(read_manifests([tmp_path]))
 
 
-def test_the_table_by_person_and_visit():
-    def shot(date, eye, vcdr, quality):
-        row = {
-            "file": f"{date}{eye}{quality}",
-            "patient": "P",
-            "date": date,
-            "eye": eye,
-            "kind": "fundus",
-            "status": "ok",
-        }
-        return row | {
-            "vcdr": vcdr,
-            "glaucoma_probability": vcdr**2,
-            "disc_quality": quality,
-            "refer": vcdr > 0.6,
-        }
-
+@pytest.mark.parametrize("seed", range(5))
+def test_the_quick_way_with_numbers_writes_the_same_values(seed):
+    rng = np.random.default_rng(seed)
+    columns = ["file", "a", "note", "b", "c", "d"]
     rows = [
-        shot("2025", "L", 0.4, 0.9),
-        shot("2025", "L", 0.9, 0.4),
-        shot("2025", "R", 0.5, 0.9),
-        shot("2026", "R", 0.7, 0.9),
+        {"file": 'a,"b"\n', "note": "=1"}
+        | {name: float(rng.normal() * 10.0 ** rng.integers(-9, 9)) for name in "abcd" if rng.random() < 0.7}
+        for _ in range(20)
     ]
-    first, second = visits(rows)
-    assert (first["left_vcdr"], first["worse_eye"], first["vcdr_difference"], first["refer"]) == (
-        0.4,
-        "R",
-        0.1,
-        False,
-    )
-    assert (second["right_vcdr_change"], second["right_vcdr_change_since"], second["refer"]) == (
-        0.2,
-        "2025",
-        True,
-    )
-    assert "worse_eye" not in second
+    write_table(file := io.BytesIO(), columns, rows, numbers=set("abcd"))
+    for row, read in zip(
+        rows, csv.DictReader(io.StringIO(file.getvalue().decode(), newline="")), strict=True
+    ):
+        assert (read.pop("file"), read.pop("note")) == (row.pop("file"), "'" + row.pop("note"))
+        assert {name: float(text) for name, text in read.items() if text} == row

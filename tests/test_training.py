@@ -17,7 +17,7 @@ from eyeground.training import adaptation, loop
 from eyeground.training.comparisons import gabor_fcn
 from eyeground.training.comparisons.bench import Bench, logged
 from eyeground.training.export import check_agreement, load_weights
-from eyeground.training.job import RECIPES, Job, train
+from eyeground.training.job import RECIPES, TrainingRun, train
 from eyeground.training.networks.vessel_net import VesselNet
 
 MOMENT = 0.005
@@ -42,7 +42,15 @@ def labelled(tmp_path_factory):
         save(folder / f"{index}.jpg", (photograph() * (1 - 0.03 * index)).astype(np.uint8))
         save(folder / f"{index}.png", b_scan(index, cysts=sick))
         rows.append(
-            {"image": f"{index}.jpg", "split": split, "glaucoma": sick, "cataract": sick, "eye": "L"}
+            {
+                "image": f"{index}.jpg",
+                "split": split,
+                "glaucoma": sick,
+                "cataract": sick,
+                "retina_disease": sick,
+                "dr_grade": 2 * sick,
+                "eye": "L",
+            }
             | columns
         )
         rows.append({"image": f"{index}.png", "split": split, "diagnosis": "edema" if sick else "normal"})
@@ -55,7 +63,7 @@ def test_a_recipe_goes_on_from_its_shipped_model(labelled, tmp_path, recipe):
     options = Card.read(Model(recipe).folder).training["options"]
     settings = GENTLE | {name: str(options[name]) for name in ("network", "shape", "mcon") if name in options}
     card = train(
-        Job(
+        TrainingRun(
             recipe, [labelled], tmp_path / "model", MOMENT, start_from=recipe, settings=settings, device="cpu"
         )
     )
@@ -90,7 +98,9 @@ def test_a_shipped_model_works_by_name(name, sample_result):
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_stopped_training_resumes_and_learns(labelled, tmp_path, monkeypatch, device):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", (0.5, 0.5))
-    job = Job("joint-decision", [labelled], tmp_path / "model", 0.06, settings={"batch": "4"}, device=device)
+    job = TrainingRun(
+        "joint-decision", [labelled], tmp_path / "model", 0.06, settings={"batch": "4"}, device=device
+    )
 
     def interrupt(done, loss):
         if done > 0.5:
@@ -109,9 +119,9 @@ def test_a_stopped_training_resumes_and_learns(labelled, tmp_path, monkeypatch, 
 
 
 def test_transfer_carries_the_shallow_layers_only(labelled, tmp_path):
-    train(Job("transfer-source", [labelled], tmp_path / "source", MOMENT, settings=GENTLE))
+    train(TrainingRun("transfer-source", [labelled], tmp_path / "source", MOMENT, settings=GENTLE))
     train(
-        Job(
+        TrainingRun(
             "transfer-mmd",
             [labelled],
             tmp_path / "target",
@@ -150,7 +160,10 @@ def test_one_class_is_refused_before_training(labelled, tmp_path):
 
 
 def test_a_comparison_writes_its_table_and_resumes(labelled, tmp_path):
-    job, said = Job("gabor-fcn", [labelled], tmp_path / "out", MOMENT, settings={"field_diameter": "256"}), []
+    job, said = (
+        TrainingRun("gabor-fcn", [labelled], tmp_path / "out", MOMENT, settings={"field_diameter": "256"}),
+        [],
+    )
     for _ in range(2):
         bench = Bench(job, said.append)
         gabor_fcn.compare(bench)
@@ -160,11 +173,13 @@ def test_a_comparison_writes_its_table_and_resumes(labelled, tmp_path):
     assert len((job.out / "table.md").read_text().splitlines()) == 6
 
 
-@pytest.mark.parametrize("task", ["disc", "glaucoma", "oct"])
+@pytest.mark.parametrize("task", ["disc", "glaucoma", "retina", "oct"])
 def test_adapting_to_a_folder_without_labels(labelled, tmp_path, task):
     for index in range(2):
         save(tmp_path / f"in/{index}.png", b_scan(index) if task == "oct" else photograph(500 + index))
-    verdict = adaptation.adapt(Job(task, [tmp_path / "in"], tmp_path / "model", MOMENT, start_from=task))
+    verdict = adaptation.adapt(
+        TrainingRun(task, [tmp_path / "in"], tmp_path / "model", MOMENT, start_from=task)
+    )
     assert (verdict.before, verdict.kept_old) == ({}, False)
     assert Model(tmp_path / "model").card.sha256 != Model(task).card.sha256
     assert analyze(tmp_path / "in/0.png", models={task: tmp_path / "model"}).status == "ok"
@@ -174,7 +189,9 @@ def test_adapting_keeps_the_old_model_if_the_new_one_is_worse(labelled, tmp_path
     monkeypatch.setattr(adaptation, "RATES", {"rate": 0.05})
     # Without the warm-up, even a single step on a slow machine spoils the model.
     monkeypatch.setattr(loop, "set_rates", lambda optimisers, progress: None)
-    verdict = adaptation.adapt(Job("vessels", [labelled], tmp_path / "model", MOMENT, start_from="vessels"))
+    verdict = adaptation.adapt(
+        TrainingRun("vessels", [labelled], tmp_path / "model", MOMENT, start_from="vessels")
+    )
     assert verdict.held_back == 2
     assert verdict.after["vessel_dice"] < verdict.before["vessel_dice"]
     assert Model(tmp_path / "model").weights() == Model("vessels").weights()

@@ -4,7 +4,7 @@ from drawing import FIELD, FRAME, arc_over_chord, measured, ray, traced, turned,
 
 from eyeground.core.geometry import Outline, Point
 from eyeground.measure.calibre import knudtson
-from eyeground.measure.vessel_graph import Kind
+from eyeground.measure.vessel_graph import VesselType
 from eyeground.measure.vessels import fractal_dimension, measure_vessels
 
 ANGLES = [0, 45, *np.random.default_rng(0).uniform(0, 360, 5).round(1).tolist()]
@@ -32,20 +32,20 @@ def test_branch_angle_at_any_rotation(angle, one, other):
 
 
 @pytest.mark.parametrize("angle", ANGLES)
-def test_vessels_keep_their_kind_through_a_crossing(angle):
+def test_vessels_keep_their_type_through_a_crossing(angle):
     vessels = traced([(turned(ray(0, -150), angle), 6)], [(turned(ray(55, -150), angle), 9)])
-    assert sorted(vessels.graph.kinds) == [Kind.ARTERY, Kind.VEIN]
+    assert sorted(vessels.graph.types) == [VesselType.ARTERY, VesselType.VEIN]
     assert (len(vessels.graph.crossings), len(vessels.graph.bifurcations), len(vessels.graph.segments)) == (
         1,
         0,
         4,
     )
-    assert vessels.labels[192, 192] == Kind.CROSSING
+    assert vessels.labels[192, 192] == VesselType.CROSSING
 
 
 def test_knudtson_gives_the_published_values():
-    assert knudtson([100] * 6 + [5], Kind.ARTERY) == pytest.approx(174.84, abs=0.01)
-    assert knudtson([100] * 6, Kind.VEIN) == pytest.approx(213.76, abs=0.01)
+    assert knudtson([100] * 6 + [5], VesselType.ARTERY) == pytest.approx(174.84, abs=0.01)
+    assert knudtson([100] * 6, VesselType.VEIN) == pytest.approx(213.76, abs=0.01)
 
 
 def spokes():
@@ -70,7 +70,7 @@ def test_a_vessel_through_the_disc_counts_on_both_sides():
         (turned(ray(heading, -185, 185), 0) + shift, 8) for heading, shift in ((95, (-20, 0)), (80, (25, 0)))
     ]
     found = measured(traced(veins=through), Outline.circle(FRAME.centre, 35))
-    assert found["crve_px"] == pytest.approx(knudtson([8] * 4, Kind.VEIN), rel=0.03)
+    assert found["crve_px"] == pytest.approx(knudtson([8] * 4, VesselType.VEIN), rel=0.03)
 
 
 def test_a_zone_out_of_the_picture_is_empty_with_a_reason():

@@ -1,37 +1,82 @@
 """The same jobs on a Dask cluster."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from eyeground.core.errors import MissingExtra, WrongCall
+from eyeground.core.errors import ClusterLost, EyegroundError, MissingExtra, WrongCall
+from eyeground.pipeline.selection import OTHER_WORKER, Selection
 
 CONNECT_SECONDS = 10
+SECONDS_BETWEEN_COUNTS = 1
 
 
 class DaskPool:
     """Workers must see the inputs and any model folders under the same paths. Only the client writes."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, selection: Selection) -> None:
         try:
-            from distributed import Client, KilledWorker
+            import distributed
         except ModuleNotFoundError as error:
             raise MissingExtra("cluster", "--scheduler") from error
+        # It would log a traceback for what is said here in a sentence.
+        logging.getLogger("distributed.client").disabled = True
         try:
-            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise WrongCall(f"no Dask scheduler answers at {address}") from error
-        self._executor = self._client.get_executor(pure=False)
-        self.deaths: tuple[type[BaseException], ...] = (KilledWorker,)
+        self._executor, self._death = self._client.get_executor(pure=False), distributed.KilledWorker
+        self._threads, self._counted_at = 1, -float(SECONDS_BETWEEN_COUNTS)
+        try:
+            # Workers that join later are checked by each job.
+            with self._asking():
+                self._client.run(_confirm, selection)
+        except EyegroundError:
+            self.close()
+            raise
 
     @property
     def size(self) -> int:
         """Asked again and again, since a queue such as Slurm's adds workers as it goes."""
-        return max(sum(self._client.nthreads().values()), 1)
+        if time.monotonic() > self._counted_at + SECONDS_BETWEEN_COUNTS:
+            with self._asking():
+                self._threads, self._counted_at = (
+                    max(sum(self._client.nthreads().values()), 1),
+                    time.monotonic(),
+                )
+        return self._threads
 
     def submit(self, function: Callable[[Any], Any], job: Any) -> Future:
-        return self._executor.submit(function, job)
+        with self._asking():
+            return self._executor.submit(function, job)
+
+    def answer(self, future: Future) -> Any:
+        """None where the job killed its workers."""
+        with self._asking(), suppress(self._death):
+            return future.result()
 
     def close(self) -> None:
-        self._executor.shutdown(wait=False)
+        with suppress(EyegroundError), self._asking():
+            self._executor.shutdown(wait=False)
         self._client.close()
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except EyegroundError:
+            raise
+        except Exception as error:
+            if self._client.status != "running" or isinstance(error, OSError | CancelledError):
+                raise ClusterLost(
+                    "the Dask scheduler stopped answering. Finished results are kept, and the same command goes on"
+                ) from error
+            # Jobs catch their own errors, so this worker could not even load one.
+            raise WrongCall(OTHER_WORKER) from error
+
+
+def _confirm(selection: Selection) -> None:
+    selection.models()

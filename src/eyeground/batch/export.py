@@ -1,82 +1,124 @@
-"""The tables and the report of a result folder, from its store."""
+"""The tables, the report and `run.json` of a result folder, from its store."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 
-from eyeground.batch.own_files import OwnFiles
-from eyeground.batch.store import Store
+from eyeground.batch.outputs import dicom_key, dicom_of
+from eyeground.batch.own_files import OwnFiles, UnusablePath
 from eyeground.core import layout
-from eyeground.core.columns import COLUMNS, Row
-from eyeground.pipeline.oct import DIAGNOSES
+from eyeground.core.columns import Row
+from eyeground.core.errors import InputError
+from eyeground.core.referral import RETAKE
+from eyeground.pipeline.columns import CAUSES, COLUMNS
+from eyeground.readers.content import content_hash
 from eyeground.report.cohort import Cohort
 from eyeground.report.page import MOST_EXAMPLES, MOST_PICTURED, MOST_REFERRALS, render_report
-from eyeground.report.people import PEOPLE_COLUMNS, visits
+from eyeground.report.people import PEOPLE_COLUMNS, call_list
 from eyeground.report.tables import write_table
+from eyeground.store.cases import Case
+from eyeground.store.store import Store
+from eyeground.tasks.catalogue import TASKS
+from eyeground.tasks.task import Task
 
-SLICE_COLUMNS = ("file", "slice", *(f"p_{name}" for name in DIAGNOSES))
+NUMBERS = {name for name, column in COLUMNS.items() if column.numeric}
 
 
-def export_tables(store: Store, own: OwnFiles) -> Counter[str]:
+def export_folder(store: Store, own: OwnFiles) -> Counter[str]:
     """Write them all, and count the rows by status."""
-    cohort = Cohort(len(store.ids("1")))
+    cohort, threshold = Cohort(store.listing.count()), store.refer_above
 
-    def table(name: str, columns: Iterable[str], rows: Iterable[Row] | None) -> None:
-        if rows is not None:
-            with own.open(name) as file:
-                write_table(file, list(columns), rows)
-        else:
+    def table(name: str, columns: Iterable[str], rows: Iterable[Row]) -> None:
+        """One without rows is not kept."""
+        if (first := next(rows := iter(rows), None)) is None:
             own.remove(name)
-        store.db.commit()
+        else:
+            with own.open(name) as file:
+                write_table(file, list(columns), chain([first], rows), NUMBERS if columns is COLUMNS else ())
 
-    table(layout.RESULTS_FILE, COLUMNS, (cohort.add(row) for _, row in store.rows()))
+    def corrected_row(case: Case) -> Row:
+        if case.corrected_text:
+            _follow_correction(store, own, case)
+        return cohort.add(case.conclusion(threshold).row())
+
+    table(layout.RESULTS_FILE, COLUMNS, map(corrected_row, store.cases.listed()))
     definitions: list[Row] = [
         {"column": column.name, "unit": column.unit, "definition": column.definition, "source": column.source}
         for column in COLUMNS.values()
     ]
     table(layout.COLUMNS_FILE, definitions[0], definitions)
-    model_rows = (row for _, row in store.rows(corrected=False))
-    table(layout.MODEL_RESULTS_FILE, COLUMNS, model_rows if store.ids("corrected IS NOT NULL") else None)
-    scans = store.ids("kind = 'oct' AND status = 'ok'")
-    table(layout.SLICES_FILE, SLICE_COLUMNS, _slices(store, scans) if scans else None)
-    known = store.ids("patient IS NOT NULL", "patient, date, file")
-    people = groupby(map(store.row, known), key=lambda row: row["patient"])
+    cases = store.cases.listed() if store.listing.count(corrected="yes") else ()
     table(
-        layout.PEOPLE_FILE,
-        PEOPLE_COLUMNS,
-        (visit for _, rows in people for visit in visits(rows)) if known else None,
+        layout.MODEL_RESULTS_FILE,
+        COLUMNS,
+        (case.conclusion(threshold, corrected=False).row() for case in cases),
     )
-
-    referred = store.ids("refer", "urgency DESC, file")
-    pictured = _of_every_kind(store)
-    others = store.ids("status = 'ok' AND NOT coalesce(refer, 0)")
-    report = render_report(
-        cohort,
-        store.fact("run"),
-        pictured=map(store.result, pictured),
-        listed=(store.row(case) for case in referred[:MOST_REFERRALS] if case not in pictured),
-        examples=map(store.result, others[:: -(-len(others) // MOST_EXAMPLES) or 1]),
-    )
-    with store.db:
-        own.write(layout.REPORT_FILE, report.encode())
-        store.set_fact("cohort", cohort.quantiles())
+    for task in TASKS:
+        if task.table:
+            table(task.table.file, ("file", *task.table.columns), _own_rows(store, task))
+    table(layout.PEOPLE_FILE, PEOPLE_COLUMNS, call_list(store.listing.briefs()))
+    own.write(layout.RUN_FILE, json.dumps(store.fact("run"), indent=2).encode() + b"\n")
+    own.write(layout.REPORT_FILE, _report(store, cohort).encode())
+    store.set_fact("cohort", cohort.quantiles())
     return cohort.statuses
 
 
-def _of_every_kind(store: Store) -> list[int]:
-    """The most urgent glaucomas, OCT findings and ungraded eyes, so that a long list hides none of the three."""
-    scored = "(glaucoma_probability IS NOT NULL OR oct_diagnosis IS NOT NULL)"
-    groups = (f"kind != 'oct' AND {scored}", f"kind = 'oct' AND {scored}", f"NOT {scored}")
-    return [
+def _own_rows(store: Store, task: Task) -> Iterator[Row]:
+    for case in map(store.cases.get, store.listing.ids(tag=f"has:{task.name}")):
+        if value := store.result(case, corrected=False).findings.of(task):
+            yield from ({"file": case.file} | row for row in task.table_rows(value))
+
+
+def _report(store: Store, cohort: Cohort) -> str:
+    listing = store.listing
+    referred = listing.ids(by_rank=True, most=MOST_REFERRALS, refer="yes")
+    # The most urgent of every cause, so that a long list hides none.
+    chosen = (
         case
-        for group in groups
-        for case in store.ids(f"refer AND {group}", "urgency DESC, file")[:MOST_PICTURED]
-    ]
+        for cause in (*CAUSES, RETAKE)
+        for case in listing.ids(by_rank=True, most=MOST_PICTURED, tag=cause)
+    )
+    places = {case: place for place, case in enumerate(referred)}
+    pictured = sorted(dict.fromkeys(chosen), key=lambda case: places.get(case, len(places)))
+    others = listing.ids(status="ok", refer="not")
+    return render_report(
+        cohort,
+        store.fact("run"),
+        pictured=(store.result(store.cases.get(case)) for case in pictured),
+        listed=(
+            store.row(store.cases.get(case)) | listing.entry(case)
+            for case in referred
+            if case not in pictured
+        ),
+        examples=(
+            store.result(store.cases.get(case)) for case in others[:: -(-len(others) // MOST_EXAMPLES) or 1]
+        ),
+    )
 
 
-def _slices(store: Store, cases: list[int]) -> Iterator[Row]:
-    for result in (store.result(case, corrected=False) for case in cases):
-        for number, chances in enumerate(
-            result.oct.slice_probabilities.round(6).tolist() if result.oct else (), 1
-        ):
-            yield dict(zip(SLICE_COLUMNS, (result.file, number, *chances), strict=True))
+def _follow_correction(store: Store, own: OwnFiles, case: Case) -> None:
+    """Make a case's DICOM objects again after a grader's step. Without the original they are removed."""
+    outputs = case.outputs
+    key = dicom_key(case.metadata.context(store.refer_above), store.grading.latest(case.content).number)
+    if not outputs.dicom_key or outputs.dicom_key == key:
+        return
+    digests: dict[str, str] = {}
+    with suppress(InputError, UnusablePath):
+        if content_hash(case.source) == case.content:
+            files = dicom_of(case.source, store.result(case))
+            digests = {
+                name: own.place(name, data, store.written.digest(name)) for name, data in files.items()
+            }
+    old = {name for name in outputs.names if name.startswith(f"{layout.DICOM_FOLDER}/")}
+    with store.transaction():
+        for name in old - digests.keys():
+            own.remove(name)
+        for name, digest in digests.items():
+            store.written.record(name, digest, case.file, case.id)
+        names = [*(name for name in outputs.names if name not in old), *digests]
+        store.cases.set_outputs(
+            case.id, replace(outputs, names=names, dicom_key=key if digests else outputs.dicom_key)
+        )

@@ -1,50 +1,38 @@
 """The `--metadata` table: who, which eye, when, and at what scale."""
 
+import posixpath
 import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
 
 from eyeground.core.errors import WrongCall
-from eyeground.pipeline.analysis import checked_threshold
-from eyeground.pipeline.result import Context
 from eyeground.readers.discovery import Input
 from eyeground.readers.tables import TableRow, read_dates, read_table
+from eyeground.store.cases import Metadata
 
 KNOWN_COLUMNS = ("patient", "eye", "date", "um_per_px")
 #: No fundus camera's pixel is outside this; a value below it is in millimetres.
 PLAUSIBLE_UM_PER_PX = (0.2, 200)
 
 
-def read_contexts(
-    table: Path | None, inputs: Sequence[Input], refer_above: float | None
-) -> tuple[dict[str, Context], list[str]]:
-    """Every input's context by its name, and the rows that match no input."""
-    plain = Context(refer_above=checked_threshold(refer_above))
-    contexts = dict.fromkeys((source.name for source in inputs), plain)
-    if table is None:
-        return contexts, []
+def read_metadata(table: Path, inputs: Sequence[Input]) -> tuple[dict[str, Metadata], list[str]]:
+    """The inputs' metadata by their names, and the rows that match no input."""
     rows = read_table(table, "file")
     if not any(column in row.cells for row in rows for column in KNOWN_COLUMNS):
         raise WrongCall(f"{table} has no value under any of the columns {', '.join(KNOWN_COLUMNS)}")
-    given: dict[str, TableRow] = {}
+    found: dict[str, Metadata] = {}
+    lines: dict[str, int] = {}
     unmatched = []
     for row, date, name in zip(rows, read_dates(rows, "date"), _match(rows, inputs), strict=True):
-        context = replace(
-            plain,
-            patient=row.value("patient"),
-            date=date.isoformat() if date else None,
-            eye=row.eye(),
-            um_per_px=_scale(row),
-        )
+        metadata = Metadata(row.value("patient"), date.isoformat() if date else None, row.eye(), _scale(row))
         if name is None:
             unmatched.append(f"row {row.line} ({row.cells.get('file', 'no file')})")
-        elif given.setdefault(name, row) is not row and contexts[name] != context:
-            raise row.refuse(f"it says other things about {name} than row {given[name].line} does")
+        elif found.setdefault(name, metadata) != metadata:
+            raise row.refuse(f"it says other things about {name} than row {lines[name]} does")
         else:
-            contexts[name] = context
-    return contexts, unmatched
+            lines[name] = row.line
+    return found, unmatched
 
 
 def _scale(row: TableRow) -> float | None:
@@ -58,32 +46,36 @@ def _scale(row: TableRow) -> float | None:
 
 def _match(rows: Sequence[TableRow], inputs: Sequence[Input]) -> list[str | None]:
     """A row may give a file's name in the table, the end of its path, or its whole path on another computer."""
+    paths = [row.path("file") if "file" in row.cells else "" for row in rows]
     names = {source.name for source in inputs}
-    by_ending: dict[tuple[str, ...], set[str]] = defaultdict(set)
-    by_name: dict[tuple[str, ...], set[str]] = defaultdict(set)
-    for source in inputs:
-        by_name[_parts(source.name)].add(source.name)
-        for parts in (_parts(source.path.as_posix()), _parts(source.path.with_suffix("").as_posix())):
-            for start in range(len(parts)):
-                by_ending[parts[start:]].add(source.name)
+    by_name: dict[str, tuple[str, ...]] = {}
+    # Only the endings that rows ask for are indexed, since all of them would take gigabytes.
+    asked = (path for path in paths if path not in names)
+    by_ending: dict[str, tuple[str, ...]] = {
+        ending: () for path in asked for ending in (_endings(path) if _is_foreign(path) else [_plain(path)])
+    }
+    for source in inputs if by_ending else ():
+        _add(by_name, _plain(source.name), source.name)
+        whole = source.path.as_posix()
+        for ending in (*_endings(whole), *_endings(whole.removesuffix(source.path.suffix))):
+            if ending in by_ending:
+                _add(by_ending, ending, source.name)
 
-    def candidates(row: TableRow) -> tuple[set[str], bool]:
+    def candidates(row: TableRow, path: str) -> tuple[tuple[str, ...], bool]:
         """The inputs that fit, and whether only their folder's name speaks against it."""
-        path = row.path("file") if "file" in row.cells else ""
-        parts = _parts(path)
-        if found := ({row.cells.get("file", ""), path} & names) or by_name.get(parts) or by_ending.get(parts):
+        exact = tuple({row.cells.get("file", ""), path} & names)
+        if found := exact or by_name.get(_plain(path)) or by_ending.get(_plain(path)):
             return found, False
-        if PureWindowsPath(path).anchor or path.startswith("../"):
-            for start in range(1, len(parts)):
-                if found := by_name.get(parts[start:]):
-                    return found, not found & by_ending.get(parts[start - 1 :], set())
-        return set(), False
+        for longer, ending in pairwise(_endings(path)) if _is_foreign(path) else ():
+            if found := by_name.get(ending):
+                return found, set(found).isdisjoint(by_ending[longer])
+        return (), False
 
-    fits = [candidates(row) for row in rows]
+    fits = [candidates(row, path) for row, path in zip(rows, paths, strict=True)]
     # Where some rows name our own folder, those that name another folder are about other files.
     knows_folder = any(
-        found and not is_elsewhere and PureWindowsPath(row.path("file")).anchor
-        for row, (found, is_elsewhere) in zip(rows, fits, strict=True)
+        found and not is_elsewhere and _is_anchored(path)
+        for path, (found, is_elsewhere) in zip(paths, fits, strict=True)
     )
     for row, (found, _) in zip(rows, fits, strict=True):
         if len(found) > 1:
@@ -91,11 +83,32 @@ def _match(rows: Sequence[TableRow], inputs: Sequence[Input]) -> list[str | None
                 f"{row.cells['file']} could be {' or '.join(sorted(found)[:2])}; give its path as that"
             )
     return [
-        None if not found or (is_elsewhere and knows_folder) else next(iter(found))
-        for found, is_elsewhere in fits
+        None if not found or (is_elsewhere and knows_folder) else found[0] for found, is_elsewhere in fits
     ]
 
 
-def _parts(path: str) -> tuple[str, ...]:
+def _add(index: dict[str, tuple[str, ...]], key: str, name: str) -> None:
+    """Two names are enough to know that a row is ambiguous."""
+    if name not in (known := index.get(key, ())):
+        index[key] = (*known, name)[:2]
+
+
+def _is_anchored(path: str) -> bool:
+    return path.startswith("/") or path[1:2] == ":"
+
+
+def _is_foreign(path: str) -> bool:
+    return _is_anchored(path) or path.startswith("../")
+
+
+def _plain(path: str) -> str:
     # macOS and Windows ignore letter case, and compose accents differently.
-    return PurePosixPath(unicodedata.normalize("NFC", path).casefold()).parts
+    return posixpath.normpath(unicodedata.normalize("NFC", path).casefold())
+
+
+def _endings(path: str) -> Iterator[str]:
+    """From the whole path to its last part."""
+    path = _plain(path)
+    while path:
+        yield path
+        path = path.partition("/")[2]

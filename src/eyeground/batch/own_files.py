@@ -1,8 +1,10 @@
 """Writing into a result folder without ever replacing what somebody else wrote or edited."""
 
+import errno
 import hashlib
 import itertools
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,11 +12,25 @@ from typing import IO
 
 from filelock import FileLock, Timeout
 
-from eyeground.batch.store import Store
 from eyeground.core.errors import Stopped, WrongCall
 from eyeground.core.layout import LOCK_FILE
+from eyeground.store.store import Store
 
 PARTIAL = ".eyeground-partial"
+#: The faults of one path, as opposed to those of the whole disk.
+PATH_ERRORS = (
+    errno.ENAMETOOLONG,
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.EEXIST,
+    errno.EINVAL,
+    errno.EILSEQ,
+    errno.ENOENT,
+)
+
+
+class UnusablePath(Exception):
+    pass
 
 
 class OwnFiles:
@@ -24,6 +40,8 @@ class OwnFiles:
         self.store = store
         #: The new names of files that stood in the way.
         self.set_aside: list[str] = []
+        for leftover in store.folder.glob(f"{PARTIAL}*"):
+            leftover.unlink()
 
     def write(self, name: str, data: bytes) -> None:
         with self.open(name) as file:
@@ -32,38 +50,49 @@ class OwnFiles:
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         """The file appears whole or not at all."""
-        path, partial = self.store.folder / name, self.store.folder / PARTIAL
-        partial.unlink(missing_ok=True)
-        try:
+        with self._partial() as partial:
             with partial.open("xb") as file:
                 yield file
             digest = _digest(partial)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if path.exists() and _digest(path) not in (digest, self._recorded(name)):
-                self._move_aside(path)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-        self.store.db.execute("REPLACE INTO written VALUES (?, ?)", (name, digest))
+            self._move_in(partial, name, digest, self.store.written.digest(name))
+        self.store.written.record(name, digest)
+
+    def place(self, name: str, data: bytes, recorded: str | None) -> str:
+        """Write a case's file and give its hash, without the store, so that several threads can."""
+        digest = hashlib.sha256(data).hexdigest()
+        with self._partial() as partial:
+            partial.write_bytes(data)
+            try:
+                self._move_in(partial, name, digest, recorded)
+            except OSError as error:
+                if error.errno not in PATH_ERRORS:
+                    raise
+                raise UnusablePath(f"its files could not be written: {error.strerror}") from error
+        return digest
 
     def remove(self, name: str) -> None:
         """An outdated file, unless somebody has edited it."""
         path = self.store.folder / name
-        if (recorded := self._recorded(name)) and _digest(path) == recorded:
+        if (recorded := self.store.written.digest(name)) and _digest(path) == recorded:
             path.unlink()
-        self.store.db.execute("DELETE FROM written WHERE path = ?", (name,))
+        self.store.written.forget(name)
 
-    def under(self, folder: str) -> list[str]:
-        return [
-            name
-            for (name,) in self.store.db.execute(
-                "SELECT path FROM written WHERE path GLOB ?", (f"{folder}/*",)
-            )
-        ]
+    @contextmanager
+    def _partial(self) -> Iterator[Path]:
+        partial = self.store.folder / f"{PARTIAL}-{threading.get_native_id()}"
+        try:
+            yield partial
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            raise
 
-    def _recorded(self, name: str) -> str | None:
-        found = self.store.db.execute("SELECT sha256 FROM written WHERE path = ?", (name,)).fetchone()
-        return found and found[0]
+    def _move_in(self, partial: Path, name: str, digest: str, recorded: str | None) -> None:
+        path = self.store.folder / name
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+        elif _digest(path) not in (digest, recorded):
+            self._move_aside(path)
+        partial.replace(path)
 
     def _move_aside(self, path: Path) -> None:
         names = (path.with_stem(f"{path.stem}.edited-{number}") for number in itertools.count(1))

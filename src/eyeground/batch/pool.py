@@ -32,8 +32,6 @@ def usable_cores() -> int:
 class LocalPool:
     """A worker starts with its first job, and again after it has died."""
 
-    deaths: tuple[type[BaseException], ...] = (WorkerDied,)
-
     def __init__(self, workers: int) -> None:
         self.size = workers
         self._threads = ThreadPoolExecutor(workers)
@@ -44,6 +42,11 @@ class LocalPool:
 
     def submit(self, function: Callable[[Any], Any], job: Any) -> Future:
         return self._threads.submit(self._call, function, job)
+
+    def answer(self, future: Future) -> Any:
+        """None where the worker died."""
+        with suppress(WorkerDied):
+            return future.result()
 
     def close(self) -> None:
         with self._starting:

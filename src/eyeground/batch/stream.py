@@ -5,18 +5,22 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from eyeground.batch.cluster import DaskPool
-from eyeground.batch.metadata import read_contexts
+from eyeground.batch.faults import DIED
+from eyeground.batch.metadata import read_metadata
 from eyeground.batch.pool import LocalPool, usable_cores
-from eyeground.batch.work import Job, analyse_job, failed
+from eyeground.batch.work import FileJob, analyse_file
 from eyeground.core.errors import WrongCall
-from eyeground.pipeline.lineup import Choice, lineup_for
+from eyeground.pipeline.analysis import checked_threshold
 from eyeground.pipeline.result import Result
+from eyeground.pipeline.selection import Selection
 from eyeground.readers.discovery import discover
+from eyeground.store.cases import Metadata
 
 Work = TypeVar("Work")
 Answer = TypeVar("Answer")
@@ -39,35 +43,41 @@ def analyze_many(
     gpu: bool = False,
 ) -> Iterator[Result]:
     """One result for every input in files and folders, in the order of their names. Nothing is written."""
-    choice = Choice.of(tasks, models, gpu)
-    lineup_for(choice)
+    selection = Selection.of(tasks, models, gpu)
+    checked_threshold(refer_above)
     found = discover(map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs), folder_volumes)
-    contexts, unmatched = read_contexts(Path(metadata) if metadata else None, found.inputs, refer_above)
+    known, unmatched = read_metadata(Path(metadata), found.inputs) if metadata else ({}, [])
     if unmatched:
         warnings.warn(
             f"{len(unmatched)} rows of {metadata} match no file, first {unmatched[0]}", stacklevel=2
         )
-    jobs = (Job(source, choice, contexts[source.name]) for source in found.inputs)
+    jobs = (FileJob(source, selection, None) for source in found.inputs)
     return (
-        result or failed(job)
-        for job, result in run_jobs(analyse_job, jobs, workers, scheduler, in_order=True)
+        replace(
+            result or Result.failed(job.source.name, DIED),
+            context=known.get(job.source.name, Metadata()).context(refer_above),
+        )
+        for job, result in run_jobs(analyse_file, jobs, selection, workers, scheduler, in_order=True)
     )
 
 
 def run_jobs(
     function: Callable[[Work], Answer],
     jobs: Iterable[Work],
+    selection: Selection,
     workers: int | None,
     scheduler: str | None,
     *,
-    in_order: bool,
+    in_order: bool = False,
 ) -> Generator[tuple[Work, Answer | None], None, None]:
     """Each job with its answer, which is None where the worker died."""
     if workers is not None and workers < 1:
         raise WrongCall("workers must be 1 or more")
     jobs = iter(jobs)
     flying: dict[Future, Work] = {}
-    with closing(DaskPool(scheduler) if scheduler else LocalPool(workers or usable_cores())) as pool:
+    with closing(
+        DaskPool(scheduler, selection) if scheduler else LocalPool(workers or usable_cores())
+    ) as pool:
         while True:
             room = max(JOBS_A_WORKER * pool.size - len(flying), 0)
             flying |= {pool.submit(function, job): job for job in islice(jobs, room)}
@@ -76,4 +86,4 @@ def run_jobs(
             # A wait without an end can't be interrupted on Windows.
             for future in wait(list(flying)[: 1 if in_order else None], 1.0, FIRST_COMPLETED).done:
                 job = flying.pop(future)
-                yield job, None if isinstance(future.exception(), pool.deaths) else future.result()
+                yield job, pool.answer(future)

@@ -6,27 +6,28 @@ from dataclasses import replace
 from eyeground.batch.stream import OnProgress, run_jobs
 from eyeground.core.errors import Stopped
 from eyeground.datasets.manifest import Sample
-from eyeground.evaluation.scoring import Scores, Trial, labelled_tasks, score_trial
-from eyeground.pipeline.lineup import Choice
+from eyeground.evaluation.scoring import Trial, labelled_tasks, score_trial
+from eyeground.pipeline.selection import Selection
+from eyeground.tasks.statistics import Scores
 
 
 def score_samples(
     samples: Sequence[Sample],
-    choice: Choice,
+    selection: Selection,
     workers: int | None = None,
     on_progress: OnProgress = lambda done, total: None,
     *,
     labelled_only: bool = True,
 ) -> list[Scores]:
     """In the samples' order. With `labelled_only`, each data set gets only the tasks that it can score."""
-    choices = dict.fromkeys((sample.dataset for sample in samples), choice)
-    for dataset in choices if labelled_only else ():
-        choices[dataset] = replace(
-            choice, tasks=labelled_tasks(sample for sample in samples if sample.dataset == dataset)
+    selections = dict.fromkeys((sample.dataset for sample in samples), selection)
+    for dataset in selections if labelled_only else ():
+        selections[dataset] = replace(
+            selection, tasks=labelled_tasks(sample for sample in samples if sample.dataset == dataset)
         )
-    trials = (Trial(sample, choices[sample.dataset]) for sample in samples)
+    trials = (Trial(sample, selections[sample.dataset]) for sample in samples)
     scores = []
-    for trial, found in run_jobs(score_trial, trials, workers, None, in_order=True):
+    for trial, found in run_jobs(score_trial, trials, selection, workers, None, in_order=True):
         if found is None:
             raise Stopped(f"{trial.sample.place}: the worker died on this picture")
         scores.append(found)

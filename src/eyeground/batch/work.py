@@ -1,121 +1,108 @@
 """What a worker does with one input."""
 
-import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from eyeground.batch.packing import pack
-from eyeground.core.columns import Row
-from eyeground.core.errors import CANT_OPEN, MissingExtra, WrongCall
-from eyeground.core.layout import DICOM_FOLDER, MASKS_FOLDER
-from eyeground.pipeline.analysis import analyse_input
-from eyeground.pipeline.lineup import Choice, lineup_for
-from eyeground.pipeline.result import Context, Result
-from eyeground.readers.discovery import Input, is_dicom
+from eyeground.batch.faults import as_input_error, trace_of
+from eyeground.batch.outputs import dicom_key, dicom_of, masks_of, outputs_key, takes_dicom
+from eyeground.core.errors import AnalysisFailed, InputError, WrongCall
+from eyeground.pipeline.analysis import analyse_input, find_all
+from eyeground.pipeline.fingerprints import code_fingerprint
+from eyeground.pipeline.result import Result
+from eyeground.pipeline.selection import Selection
+from eyeground.readers.content import UNREAD, content_hash, unread_content
+from eyeground.readers.discovery import Input
 from eyeground.readers.inputs import read_input
-from eyeground.readers.limits import MOST_FILE_BYTES
-from eyeground.report.masks import mask_files
-
-DIED = "the worker died on this file, perhaps for lack of memory"
-FAILED = "the analysis failed"
-LONGEST_NAME_BYTES = 220
+from eyeground.store.analyses import Analysis, MadeBy
+from eyeground.store.cases import Metadata, Outputs
+from eyeground.store.grading import Revision
+from eyeground.store.packing import pack, unpack
+from eyeground.tasks.catalogue import BY_NAME, FIRST
+from eyeground.tasks.subject import Subject
+from eyeground.tasks.task import Findings
 
 
 @dataclass(frozen=True)
-class Job:
+class FileJob:
     source: Input
-    choice: Choice
-    context: Context
+    selection: Selection
+    #: None until it is known, where the folder may remember some for the content.
+    metadata: Metadata | None
+    refer_above: float | None = None
     dicom: bool = False
     stamp: str = ""
-    #: The hash of the content for which the store has a result that still holds.
-    known_content: str | None = None
+    #: Without it the worker finds it out, and with `identify` does no more than that.
+    content: str | None = None
+    identify: bool = False
+    #: The stored findings that still hold, by task, and the graders' work that DICOM objects must show.
+    known: Mapping[str, bytes] = field(default_factory=dict)
+    revision: Revision = field(default_factory=Revision)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    content: str
-    #: None where the content is the known one.
-    packed: bytes | None = None
-    row: Row = field(default_factory=dict)
+    analysis: Analysis
+    outputs: Outputs = field(default_factory=Outputs)
     #: By path in the result folder.
-    files: dict[str, bytes] = field(default_factory=dict)
-    #: Whether the cause of an error lies outside the file, so that the next run tries again.
-    retry: bool = False
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    #: For the log.
+    trace: str = ""
 
     @classmethod
-    def of(
-        cls, result: Result, content: str, files: dict[str, bytes] | None = None, retry: bool = False
-    ) -> "Outcome":
-        return cls(content, pack(result), result.row, files or {}, retry)
+    def of_failure(cls, job: FileJob, error: InputError, trace: str = "") -> "Outcome":
+        """It is kept apart from the file's real content, whose findings it must not replace."""
+        result = Result.failed(job.source.name, error)
+        packed = {FIRST.name: pack(FIRST, result.findings[FIRST.name])}
+        made_by = MadeBy((), {FIRST.name: ""}, rules="")
+        return cls(Analysis(unread_content(job.source), made_by, result.summary, packed), trace=trace)
 
 
-def analyse_job(job: Job) -> Result:
-    """Whatever goes wrong with one file becomes its row."""
+def rules_fingerprint() -> str:
+    return code_fingerprint("pipeline.summary", "report.masks")
+
+
+def analyse_file(job: FileJob) -> Result:
+    """For Python's callers. Whatever goes wrong with one file becomes its row."""
     try:
-        result = analyse_input(job.source.name, lambda: read_input(job.source), lineup_for(job.choice))
+        return analyse_input(job.source.name, lambda: read_input(job.source), job.selection)
     except WrongCall:
         raise
     except Exception as error:  # noqa: BLE001
-        return failed(job, error)
-    return replace(result, context=job.context)
+        return Result.failed(job.source.name, as_input_error(error))
 
 
-def process_job(job: Job) -> Outcome:
+def process_file(job: FileJob) -> Outcome | str:
+    """For a result folder. A job that only identifies gets the content's hash."""
+    job.selection.models()
     try:
-        content = content_hash(job.source)
-    except OSError as error:
-        return Outcome.of(failed(job, error), "", retry=True)
-    if content == job.known_content:
-        return Outcome(content)
-    result = analyse_job(job)
-    try:
-        return Outcome.of(result, content, _files(job, result), retry=_may_pass(result))
+        content = job.content or content_hash(job.source)
+        return content if job.identify else _outcome(job, content)
+    except WrongCall:
+        raise
+    except InputError as error:
+        return Outcome.of_failure(job, error)
     except Exception as error:  # noqa: BLE001
-        return Outcome.of(failed(job, error), content, retry=True)
+        return Outcome.of_failure(job, as_input_error(error), trace_of(error))
 
 
-def failed(job: Job, error: Exception | None = None) -> Result:
-    """An error's own text is left out, because it could quote the file."""
-    if isinstance(error, OSError):
-        reason = f"{CANT_OPEN}: {error.strerror}"
-    elif isinstance(error, MemoryError):
-        reason = f"{FAILED}: there is not enough memory"
-    else:
-        reason = f"{FAILED}: a fault in Eyeground ({type(error).__name__})" if error else DIED
-    return Result(job.source.name, "error", (reason,), context=job.context)
-
-
-def content_hash(source: Input) -> str:
-    digest = hashlib.sha256()
-    for path in source.files:
-        if path.is_file() and path.stat().st_size <= MOST_FILE_BYTES:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
-def _may_pass(result: Result) -> bool:
-    return result.status == "error" and any(
-        words in result.refusals[0] for words in (CANT_OPEN, FAILED, MissingExtra.HINT)
+def _outcome(job: FileJob, content: str) -> Outcome:
+    models, tasks = job.selection.models(), job.selection.tasks
+    known = Findings({name: unpack(BY_NAME[name], packed) for name, packed in job.known.items()})
+    found = find_all(Subject(lambda: read_input(job.source)), tasks, models, known)
+    if job.source.stamp() != job.stamp and not content.startswith(UNREAD):
+        raise AnalysisFailed("the file changed while it was read")
+    result = Result(job.source.name, found, tasks, (job.metadata or Metadata()).context(job.refer_above))
+    made_by = MadeBy(tasks, {name: models.fingerprints[name] for name in found}, rules_fingerprint())
+    packed = {name: pack(BY_NAME[name], finding) for name, finding in found.items() if name not in known}
+    analysis, files = Analysis(content, made_by, result.summary, packed), masks_of(result)
+    outputs, trace = (
+        Outputs(key=outputs_key(result.file, made_by.to_text()), dicom_key="" if job.dicom else None),
+        "",
     )
-
-
-def _files(job: Job, result: Result) -> dict[str, bytes]:
-    stem = "/".join(map(_shortened, result.file.split("/")))
-    files = {f"{MASKS_FOLDER}/{stem}.{name}.png": data for name, data in mask_files(result).items()}
-    if job.dicom and result.status == "ok" and not job.source.slices and is_dicom(job.source.path):
-        from eyeground.report.dicom import dicom_files
-
-        files |= {
-            f"{DICOM_FOLDER}/{stem}.{name}.dcm": data
-            for name, data in dicom_files(job.source.path, result).items()
-        }
-    return files
-
-
-def _shortened(part: str) -> str:
-    """File systems take 255 bytes a name, and ours are longer than the input's."""
-    encoded = part.encode()
-    if len(encoded) <= LONGEST_NAME_BYTES:
-        return part
-    return f"{encoded[: LONGEST_NAME_BYTES - 17].decode(errors='ignore')}~{hashlib.sha256(encoded).hexdigest()[:16]}"
+    try:
+        if job.dicom and takes_dicom(job.source):
+            files |= dicom_of(job.source, result.corrected_by(job.revision.correction))
+            outputs = replace(outputs, dicom_key=dicom_key(result.context, job.revision.number))
+    except Exception as error:  # noqa: BLE001 - an export never costs the row
+        outputs, trace = Outputs(notices=["its DICOM objects could not be made"]), trace_of(error)
+    return Outcome(analysis, replace(outputs, names=list(files)), files, trace)

@@ -9,6 +9,7 @@ from eyeground.cli.options import (
     DeviceOption,
     ModelFolderOption,
     ThreadsOption,
+    as_model,
     needs_training_extra,
     training_bar,
 )
@@ -18,7 +19,7 @@ def adapt(
     source: Annotated[
         Path, typer.Argument(help="A manifest, with few labels or none, or a folder of pictures.")
     ],
-    task: Annotated[str, typer.Option(help="disc, glaucoma, vessels or oct.")],
+    task: Annotated[str, typer.Option(help="disc, glaucoma, retina, vessels or oct.")],
     out: ModelFolderOption,
     minutes: Annotated[float, typer.Option(help="The time budget for training steps.")] = 3,
     start_from: Annotated[str | None, typer.Option(help="By default, the task's shipped model.")] = None,
@@ -29,9 +30,9 @@ def adapt(
     """Fit a model to your own camera or scanner, and keep the old one if that is better."""
     with needs_training_extra():
         from eyeground.training import adaptation
-        from eyeground.training.job import Job
+        from eyeground.training.job import TrainingRun
 
-    job = Job(task, [source], out, minutes, seed, start_from or task, device=device, threads=threads)
+    job = TrainingRun(task, [source], out, minutes, seed, start_from, device=device, threads=threads)
     with training_bar() as on_step:
         verdict = adaptation.adapt(job, on_step)
     if not verdict.before:
@@ -47,4 +48,4 @@ def adapt(
         if verdict.kept_old
         else "The folder holds the new model"
     )
-    typer.echo(f"{kept}. Use it with --model {task}={out}")
+    typer.echo(f"{kept}. Use it with --model {task}={as_model(out)}")

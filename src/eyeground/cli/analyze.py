@@ -1,11 +1,15 @@
 """`eyeground analyze`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from eyeground.cli.options import ModelOption, TasksOption, WorkersOption, parse_pairs, progress_bar
+
+if TYPE_CHECKING:
+    from eyeground.batch.run import RunReport
 
 MOST_NAMED = 5
 
@@ -30,34 +34,51 @@ def analyze(
     dicom: Annotated[
         bool, typer.Option("--dicom", help="Also write SEG and SR objects for DICOM inputs.")
     ] = False,
+    forget: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SETTINGS",
+            help="Clear what the folder remembers: all, or some of metadata,refer-above,model,dicom,folder-volumes.",
+        ),
+    ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")] = None,
     gpu: Annotated[bool, typer.Option("--gpu", help="Use ONNX Runtime's GPU provider.")] = False,
 ) -> None:
     """Analyse photographs and OCT scans into a table, masks and a report."""
+    from eyeground.batch.faults import logging_faults
     from eyeground.batch.run import Run, run_analysis
+    from eyeground.batch.settings import Settings, to_forget
     from eyeground.core.layout import REPORT_FILE, RESULTS_FILE
-    from eyeground.pipeline.lineup import Choice
 
-    choice = Choice.of(tasks, parse_pairs("--model", model), gpu)
-    with progress_bar("analysing") as on_progress:
-        run = Run(inputs, out, choice, metadata, refer_above, folder_volumes, dicom, workers, scheduler)
-        summary = run_analysis(run, on_progress)
-
-    total = summary.statuses.total()
-    counts = ", ".join(f"{count} {status}" for status, count in summary.statuses.most_common())
-    typer.echo(
-        f"Inputs: {total} ({counts}). Analysed now: {summary.analysed}. Other files: {summary.other_files}."
-    )
-    if summary.unmatched_rows:
-        typer.echo(f"Metadata rows that match no file: {_some(summary.unmatched_rows)}")
-    if summary.unlisted:
-        typer.echo(
-            f"Earlier results that are not among these inputs stay in the store, not the table: {summary.unlisted}."
+    table = str(metadata.absolute()) if metadata else None
+    settings = Settings(table, refer_above, parse_pairs("--model", model), dicom, folder_volumes)
+    with logging_faults(out), progress_bar("analysing") as on_progress:
+        report = run_analysis(
+            Run(inputs, out, tasks, settings, to_forget(forget), workers, scheduler, gpu), on_progress
         )
-    if summary.set_aside:
-        typer.echo(f"Files that were edited by hand are kept under new names: {_some(summary.set_aside)}")
+    for line in _lines(report):
+        typer.echo(line)
     typer.echo(f"Wrote {out / RESULTS_FILE} and {out / REPORT_FILE}")
-    raise typer.Exit(1 if summary.statuses["error"] else 0)
+    raise typer.Exit(1 if report.statuses["error"] else 0)
+
+
+def _lines(report: "RunReport") -> Iterator[str]:
+    if report.was_upgraded:
+        yield "The folder was brought up to this release's format."
+    if report.damaged_store:
+        yield f"The store was damaged. What was whole is kept and the rest made again; the old one is {report.damaged_store}."
+    counts = ", ".join(f"{count} {status}" for status, count in report.statuses.most_common())
+    yield f"Inputs: {report.statuses.total()} ({counts}). Analysed now: {report.analysed}. Other files: {report.other_files}."
+    if report.remembered:
+        yield f"Remembered from earlier runs: {', '.join(report.remembered)}. --forget clears them."
+    if report.without_metadata:
+        yield f"Inputs that no earlier table was about: {report.without_metadata}. Give --metadata for them."
+    if report.unmatched_rows:
+        yield f"Metadata rows that match no file: {_some(report.unmatched_rows)}"
+    if report.unlisted:
+        yield f"Earlier results that are not among these inputs stay in the store, not the table: {report.unlisted}."
+    if report.set_aside:
+        yield f"Files that were edited by hand are kept under new names: {_some(report.set_aside)}"
 
 
 def _some(names: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -13,7 +14,7 @@ from eyeground.cli.evaluate import evaluate
 from eyeground.cli.models import models
 from eyeground.cli.review import review
 from eyeground.cli.train import train
-from eyeground.core.errors import EyegroundError, Stopped
+from eyeground.core.errors import EyegroundError, Fault
 from eyeground.core.version import __version__
 
 app = typer.Typer(
@@ -46,4 +47,7 @@ def main() -> None:
         app(prog_name="eyeground")
     except EyegroundError as error:
         typer.echo(f"eyeground: {error}", err=True)
-        sys.exit(3 if isinstance(error, Stopped) else 2)
+        sys.exit(error.exit_status)
+    except Exception:  # noqa: BLE001 - Python's own status for it, 1, means "finished" here
+        traceback.print_exc()
+        sys.exit(Fault.exit_status)

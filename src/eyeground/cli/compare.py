@@ -36,10 +36,10 @@ def compare(
         raise WrongCall(f"there is no comparison {recipe}; choose from {', '.join(PAPERS)}")
     with needs_training_extra():
         from eyeground.training.comparisons.bench import Bench
-        from eyeground.training.job import Job
+        from eyeground.training.job import TrainingRun
 
         comparison = importlib.import_module(f"eyeground.training.comparisons.{recipe.replace('-', '_')}")
-    job = Job(
+    job = TrainingRun(
         recipe,
         manifests,
         out,

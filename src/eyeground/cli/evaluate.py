@@ -37,10 +37,16 @@ def evaluate(
     from eyeground.batch.trials import score_samples
     from eyeground.datasets.manifest import check_files, read_manifests
     from eyeground.evaluation import figures
-    from eyeground.pipeline.lineup import Choice, Lineup
+    from eyeground.pipeline.selection import Selection
 
-    choice = Choice.of(tasks, parse_pairs("--model", model))
-    Lineup(choice).check()
+    selection = Selection.of(tasks, parse_pairs("--model", model))
+    models = selection.models()
+    models.check()
+    own = {task: models[task].folder for task, _ in selection.own_models if not models[task].is_shipped}
+    if write_cards and (not own or len(own) < len(selection.own_models)):
+        raise WrongCall(
+            "--write-cards needs --model with folders of your own; a shipped model's card is not changed"
+        )
     samples = [sample for sample in read_manifests(manifests) if sample.split in split.lower().split(",")]
     if not samples:
         raise WrongCall(f"no row is in the split {split}")
@@ -49,7 +55,7 @@ def evaluate(
     check_files(samples)
     with progress_bar("evaluating") as on_progress:
         scores = score_samples(
-            samples, choice, workers, on_progress, labelled_only=not (tasks or repeatability)
+            samples, selection, workers, on_progress, labelled_only=not (tasks or repeatability)
         )
 
     report: dict[str, Any] = {}
@@ -70,16 +76,16 @@ def evaluate(
             save_plots(dataset, found, plots)
     if json_file:
         json_file.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
-    for step, folder in choice.models if write_cards else ():
-        _write_card(Path(folder), step, split, report)
+    for task, folder in own.items() if write_cards else ():
+        _write_card(folder, task, split, report)
 
 
-def _write_card(folder: Path, step: str, split: str, report: dict[str, Any]) -> None:
-    from eyeground.evaluation.figures import STATISTICS
+def _write_card(folder: Path, task: str, split: str, report: dict[str, Any]) -> None:
     from eyeground.models.card import Card
+    from eyeground.tasks.catalogue import BY_NAME
 
     card = Card.read(folder)
-    own = [name for name, statistic in STATISTICS.items() if statistic.step == step]
+    own = BY_NAME[task].statistics
     added = {
         f"{data}, {split}": {name: found[name]["value"] for name in own if name in found}
         for data, found in report.items()

@@ -11,10 +11,10 @@ def models(
     ] = None,
 ) -> None:
     """Show model cards: training data and terms, measured figures, limits."""
-    from eyeground.models.model import Model, shipped_names
+    from eyeground.models.model import Model, shipped, shipped_names
 
     for name in names or shipped_names():
-        card = Model(name).card
+        card = Model(name if names else shipped(name)).card
         typer.echo(
             f"{name} (task {card.task}, recipe {card.recipe}, sha256 {card.sha256[:12]})\n  {card.summary}"
         )

@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ ModelOption = Annotated[
 ]
 ManifestsArgument = Annotated[list[Path], typer.Argument(help="Manifests, or folders with a manifest.csv.")]
 TasksOption = Annotated[
-    str | None, typer.Option(help="Some of disc,glaucoma,vessels,oct; by default all that apply.")
+    str | None, typer.Option(help="Some of disc,glaucoma,retina,vessels,oct; by default all that apply.")
 ]
 WorkersOption = Annotated[int | None, typer.Option(min=1, help="Processes; by default, one a core.")]
 ModelFolderOption = Annotated[Path, typer.Option(help="The model folder. The same command resumes in it.")]
@@ -63,6 +64,11 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
         yield show
 
 
+def as_model(folder: Path) -> str:
+    """As `--model` takes it: a path, which no shipped model's name can be mistaken for."""
+    return str(folder) if len(folder.parts) > 1 else f".{os.sep}{folder}"
+
+
 def parse_pairs(option: str, pairs: Iterable[str] | None) -> dict[str, str]:
     """`NAME=VALUE` arguments as a dictionary."""
     parsed = {}
@@ -70,5 +76,7 @@ def parse_pairs(option: str, pairs: Iterable[str] | None) -> dict[str, str]:
         name, _, value = pair.partition("=")
         if not name or not value:
             raise WrongCall(f"{option} takes NAME=VALUE, not {pair}")
+        if name in parsed:
+            raise WrongCall(f"{option} is given twice for {name}")
         parsed[name] = value
     return parsed

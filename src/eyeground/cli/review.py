@@ -15,6 +15,7 @@ def review(
     import threading
     import webbrowser
 
+    from eyeground.batch.faults import logging_faults
     from eyeground.review.server import ReviewServer
 
     server = ReviewServer(folder, port)
@@ -22,4 +23,5 @@ def review(
     if browser:
         # A text browser would block until it is closed.
         threading.Thread(target=webbrowser.open, args=(server.address,), daemon=True).start()
-    server.serve()
+    with logging_faults(folder):
+        server.serve()

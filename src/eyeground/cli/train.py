@@ -10,6 +10,7 @@ from eyeground.cli.options import (
     ModelFolderOption,
     SettingsOption,
     ThreadsOption,
+    as_model,
     needs_training_extra,
     parse_pairs,
     training_bar,
@@ -17,7 +18,7 @@ from eyeground.cli.options import (
 from eyeground.core.errors import WrongCall
 
 RECIPE_HELP = (
-    "landmarks, disc, glaucoma, vessels, oct or triage; or a published method: weak-disc, wnet-mcon, "
+    "landmarks, disc, glaucoma, retina, vessels, oct or triage; or a published method: weak-disc, wnet-mcon, "
     "transfer-mmd (with transfer-source), gabor-fcn or joint-decision."
 )
 
@@ -47,7 +48,7 @@ def train(
         raise WrongCall(f"--weight takes a number: {error}") from error
 
     chosen = parse_pairs("--set", settings)
-    run = job.Job(recipe, manifests, out, minutes, seed, start_from, chosen, weights, device, threads)
+    run = job.TrainingRun(recipe, manifests, out, minutes, seed, start_from, chosen, weights, device, threads)
     with training_bar() as on_step:
         card = job.train(run, on_step)
-    typer.echo(f"Trained for {card.training['steps']} steps. Use it with --model {card.task}={out}")
+    typer.echo(f"Trained for {card.training['steps']} steps. Use it with --model {card.task}={as_model(out)}")

@@ -29,9 +29,9 @@ class Frame:
     mirrored: bool = False
 
     @classmethod
-    def square(cls, centre: Point, side_px: float, size: int) -> "Frame":
+    def square(cls, centre: Point, side_px: float, size: int, angle_deg: float = 0.0) -> "Frame":
         """A grid of `size` by `size` that covers `side_px` of the input."""
-        return cls(centre, side_px / size, size, size)
+        return cls(centre, side_px / size, size, size, angle_deg)
 
     @classmethod
     def whole(cls, width: int, height: int) -> "Frame":
@@ -94,6 +94,14 @@ class Outline:
     def _edge_areas(self) -> np.ndarray:
         x, y = (self.points - self.points.mean(axis=0)).T
         return (x * np.roll(y, -1) - np.roll(x, -1) * y) / 2
+
+    def rounded(self) -> "Outline":
+        """To a 256th of a pixel, which stores in a third of the space."""
+        return Outline(np.round(self.points * 256) / 256)
+
+    def upright(self, turn_deg: float) -> "Outline":
+        """As it looks on a frame at that angle."""
+        return Outline(Frame(Point(0, 0), 1.0, 1, 1, turn_deg).from_input(self.points)) if turn_deg else self
 
     def mask(self, frame: Frame) -> np.ndarray:
         """True for the pixels of `frame` whose centres are inside.

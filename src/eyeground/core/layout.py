@@ -5,10 +5,12 @@ from pathlib import PurePath
 
 STORE_FILE = "results.sqlite"
 LOCK_FILE = "results.lock"
+JOURNAL_FILE = "grading.jsonl"
+LOG_FILE = "eyeground.log"
+RUN_FILE = "run.json"
 RESULTS_FILE = "results.csv"
 MODEL_RESULTS_FILE = "model_results.csv"
 COLUMNS_FILE = "columns.csv"
-SLICES_FILE = "oct_slices.csv"
 PEOPLE_FILE = "people.csv"
 REPORT_FILE = "report.html"
 MASKS_FOLDER = "masks"
@@ -16,7 +18,7 @@ DICOM_FOLDER = "dicom"
 REVIEWED_FOLDER = "reviewed"
 
 _OWN_PICTURE = re.compile(
-    rf"({MASKS_FOLDER}/.+\.(disc|vessels)(\.edited-\d+)?\.png|{DICOM_FOLDER}/.+\.(seg|sr)(\.edited-\d+)?\.dcm"
+    rf"({MASKS_FOLDER}/.+\.[a-z_]+(\.edited-\d+)?\.png|{DICOM_FOLDER}/.+\.(seg|sr)(\.edited-\d+)?\.dcm"
     rf"|{REVIEWED_FOLDER}/(images|masks)/.+)",
     re.DOTALL,
 )

@@ -1,5 +1,7 @@
 """Small numerical helpers. SciPy has most of them too, but takes longer to import than a photograph takes."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,6 +17,13 @@ def parse_numbers(text: str, option: str) -> list[float]:
 
 def sigmoid(logits: ArrayLike) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(np.asarray(logits) / 2)
+
+
+def logistic(weights: Mapping[str, float], terms: Mapping[str, float]) -> float:
+    """The probability that a card's weights, with their `intercept`, give these terms."""
+    return float(
+        sigmoid(sum(weight * (1 if name == "intercept" else terms[name]) for name, weight in weights.items()))
+    )
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

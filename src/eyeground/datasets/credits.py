@@ -25,13 +25,18 @@ PUBLIC_SETS = {
     ("idrid", 407): ("IDRiD: Porwal et al., Data 2018", CC_BY),
     ("iostar", 30): ("IOSTAR: Zhang et al., IEEE TMI 2016", RESEARCH),
     ("kermany", 1000): ("Kermany et al., Cell 2018", CC_BY),
+    ("malaysia", 596): ("Rahim, Palade, Shuttleworth and Jayne 2016", "academic use with attribution"),
+    ("mexico_clinic", 190): ("Hughes Cano et al., UNAM", CITE),
     ("mexico_fundus", 80): ("Hughes Cano et al., UNAM", CITE),
     ("mexico_oct", 410): ("Hughes Cano et al., UNAM", CITE),
+    ("octdl", 983): ("OCTDL: Kulyabin et al., Sci Data 2024", CC_BY),
+    ("octid", 285): ("OCTID: Gholami et al., Comput Electr Eng 2020", CITE),
     ("odir", 2282): ("ODIR-2019, Peking University", UNKNOWN),
     ("ords", 108): ("ORDS: Sarhan et al., ACCV 2020", CITE),
     ("orvs", 49): ("ORVS: Sarhan et al., ICPR 2020", CITE),
     ("refuge", 600): ("REFUGE: Orlando et al., Med Image Anal 2020", RESEARCH),
     ("refuge_crops", 321): ("REFUGE: Orlando et al., Med Image Anal 2020", RESEARCH),
+    ("wide_field", 66): ("Hughes Cano et al., UNAM; the examples of the UWAFA-GAN paper", UNKNOWN),
 }
 
 
@@ -43,3 +48,12 @@ def describe_data(samples: Sequence[Sample], trained_on: Sequence[Sample]) -> li
         credit, terms = PUBLIC_SETS.get((name, rows[name]), ("the trainer's own data", "not stated"))
         entries.append({"name": name, "images": images, "credit": credit, "terms": terms})
     return entries
+
+
+def merge_data(*stages: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each data set once, with the most images that any stage of training took from it."""
+    entries = sorted((entry for stage in stages for entry in stage), key=lambda entry: entry["images"])
+    return sorted(
+        {(entry["name"], entry["credit"]): entry for entry in entries}.values(),
+        key=lambda entry: entry["name"],
+    )

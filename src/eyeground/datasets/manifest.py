@@ -13,14 +13,15 @@ from eyeground.readers.pictures import picture_size, read_mask
 from eyeground.readers.tables import TableRow, read_table
 
 MANIFEST_FILE = "manifest.csv"
-MASK_COLUMN = re.compile(r"(disc|cup|vessel|artery|vein|field)_mask(_2)?")
+MASK_COLUMN = re.compile(r"(disc|cup|vessel|artery|vein|field|red_lesion|bright_lesion)_mask(_2)?")
 NUMBERS = ("disc_x", "disc_y", "fovea_x", "fovea_y", "vcdr", "cataract_score")
-FLAGS = ("glaucoma", "cataract", "edema")
+FLAGS = ("glaucoma", "cataract", "edema", "retina_disease")
+DR_GRADES = range(5)
 WORDS = {
     "split": ("train", "val", "test"),
-    "view": ("whole", "disc"),
+    "view": ("whole", "disc", "wide"),
     "quality": ("good", "usable", "reject"),
-    "diagnosis": ("normal", "amd", "edema"),
+    "diagnosis": ("normal", "amd", "edema", "other"),
 }
 SPELLINGS = {"training": "train", "validation": "val", "valid": "val", "testing": "test", "oedema": "edema"}
 YES_OR_NO = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -98,6 +99,10 @@ def _sample(row: TableRow, dataset: str, folder: Path, default_split: str | None
         labels["eye"] = eye
     numbers = {column: number for column in NUMBERS if (number := row.number(column)) is not None}
     numbers |= {column: _flag(row, column) for column in FLAGS if row.value(column)}
+    if (grade := row.number("dr_grade")) is not None:
+        if grade not in DR_GRADES:
+            raise row.refuse(f"dr_grade is {row.cells['dr_grade']}; write 0, 1, 2, 3 or 4, or leave it empty")
+        numbers["dr_grade"] = grade
     masks = {
         column.replace("_mask", ""): folder / row.path(column)
         for column in row.cells

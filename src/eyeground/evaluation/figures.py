@@ -3,16 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from eyeground.core import metrics
 from eyeground.datasets.manifest import Sample
-from eyeground.evaluation import metrics
-from eyeground.evaluation.scoring import Scores
+from eyeground.tasks.catalogue import TASKS
+from eyeground.tasks.statistics import Scores, Statistic
 
 RESAMPLES = 500
+STATISTICS = {name: statistic for task in TASKS for name, statistic in task.statistics.items()}
 
 
 class Figure(NamedTuple):
@@ -21,53 +22,6 @@ class Figure(NamedTuple):
     low: float
     high: float
     images: int
-
-
-class Statistic(NamedTuple):
-    #: The step whose model it speaks for.
-    step: str
-    scores: tuple[str, ...]
-    compute: Callable[..., float]
-
-
-def _means(step: str, *names: str) -> dict[str, Statistic]:
-    return {name: Statistic(step, (name,), np.mean) for name in names}
-
-
-def _share_right(label: int, labels: np.ndarray, is_right: np.ndarray) -> float:
-    return float(is_right[labels == label].mean()) if (labels == label).any() else math.nan
-
-
-RANKED, ANSWERED = ("glaucoma", "glaucoma_score"), ("glaucoma", "row.glaucoma_probability")
-STATISTICS = {
-    **_means("triage", "kept"),
-    "reject_auc": Statistic("triage", ("rejected", "poorness"), metrics.auc),
-    "haze_spearman": Statistic("triage", ("haze", "poorness"), metrics.rank_correlation),
-    **_means("landmarks", "disc_located", "fovea_located", "eye_right"),
-    **_means(
-        "disc",
-        "disc_dice",
-        "cup_dice",
-        "disc_overlap_error",
-        "cup_overlap_error",
-        "vcdr_error",
-        "vcdr_covered",
-    ),
-    "glaucoma_auc": Statistic("glaucoma", RANKED, metrics.auc),
-    "glaucoma_auc_answered": Statistic("glaucoma", ANSWERED, metrics.auc),
-    "sensitivity_at_90": Statistic("glaucoma", RANKED, partial(metrics.sensitivity_at, 0.90)),
-    "sensitivity_at_95": Statistic("glaucoma", RANKED, partial(metrics.sensitivity_at, 0.95)),
-    "refer_sensitivity": Statistic("glaucoma", ("glaucoma", "refer_right"), partial(_share_right, 1)),
-    "refer_specificity": Statistic("glaucoma", ("glaucoma", "refer_right"), partial(_share_right, 0)),
-    "calibration_error": Statistic("glaucoma", ANSWERED, metrics.calibration_error),
-    **_means(
-        "vessels", "vessel_dice", "vessel_cldice", "vessel_auc", "vessel_accuracy", "artery_dice", "vein_dice"
-    ),
-    **_means("oct", "oct_accuracy", "oct_uncertain", "oct_disease_called_normal"),
-    "edema_auc": Statistic("oct", ("edema", "edema_score"), metrics.auc),
-    "edema_balanced_accuracy": Statistic("oct", ("edema", "edema_right"), metrics.balanced_accuracy),
-    "edema_calibration_error": Statistic("oct", ("edema", "row.p_edema"), metrics.calibration_error),
-}
 
 
 def summarise(samples: Sequence[Sample], scores: Sequence[Scores]) -> dict[str, Figure]:

@@ -6,22 +6,23 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from eyeground.evaluation import metrics
-from eyeground.evaluation.scoring import Scores
+from eyeground.core import metrics
+from eyeground.evaluation.figures import STATISTICS
+from eyeground.tasks.statistics import Scores
 
-CURVES = {"glaucoma": "glaucoma_score", "edema": "edema_score", "rejected": "poorness"}
 BLUE = "#2f6ea5"
 
 
 def save_plots(dataset: str, scores: Sequence[Scores], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for label, score in CURVES.items():
-        labels, values = _pairs(scores, label, score)
-        if len(set(labels)) == 2:
-            _roc(labels, values, f"{dataset}: {label}").savefig(folder / f"{dataset}_{label}_roc.png")
-    truth, found = _pairs(scores, "true_vcdr", "row.vcdr")
-    if len(truth) > 1:
-        _bland_altman(truth, found, f"{dataset}: vCDR").savefig(folder / f"{dataset}_vcdr_bland_altman.png")
+    for statistic in (statistic for statistic in STATISTICS.values() if statistic.plot):
+        (truth, found), name = _pairs(scores, *statistic.scores), statistic.scores[0].removeprefix("true_")
+        if statistic.plot == "roc" and len(set(truth)) == 2:
+            _roc(truth, found, f"{dataset}: {name}").savefig(folder / f"{dataset}_{name}_roc.png")
+        elif statistic.plot == "agreement" and len(truth) > 1:
+            _bland_altman(truth, found, f"{dataset}: {name}").savefig(
+                folder / f"{dataset}_{name}_bland_altman.png"
+            )
 
 
 def _pairs(scores: Sequence[Scores], first: str, second: str) -> np.ndarray:
@@ -56,6 +57,6 @@ def _bland_altman(truth: np.ndarray, found: np.ndarray, title: str) -> Figure:
     axes.set(
         title=f"{title}, bias {bias:+.3f} ± {spread:.3f}",
         xlabel="mean of both",
-        ylabel="Eyeground less the masks' ratio",
+        ylabel="Eyeground less the labels",
     )
     return figure

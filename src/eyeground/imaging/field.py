@@ -31,9 +31,7 @@ class _Rim:
 
 def find_field(picture: Picture) -> Field:
     """The lit part of the picture: a circle that may be cut off or off-centre, or the whole frame."""
-    whole = Frame.whole(picture.width, picture.height)
-    step = max(max(picture.width, picture.height) / THUMBNAIL_SIZE, 1.0)
-    frame = Frame(whole.centre, step, max(round(whole.width / step), 1), max(round(whole.height / step), 1))
+    frame = _thumbnail_frame(picture, THUMBNAIL_SIZE)
     brightness, surround = _against_surround(view(picture, frame))
     borders, rims = [], []
     for border in _lit_borders(brightness, surround):
@@ -54,9 +52,37 @@ def find_field(picture: Picture) -> Field:
     is_convex = cv2.contourArea(borders[0].astype(np.float32)) > 0.985 * cv2.contourArea(hull)
     if is_convex and np.linalg.norm(centre - rim.centre) > 2 * RIM_TOLERANCE_PX:
         # Exports that stretch a cut-off field to a square leave an ellipse.
-        diameter = 2 * step * float(np.quantile(np.linalg.norm(borders[0] - centre, axis=1), 0.8))
+        diameter = 2 * frame.step * float(np.quantile(np.linalg.norm(borders[0] - centre, axis=1), 0.8))
         return Field(Outline(frame.to_input(hull)), Point(*frame.to_input(centre).tolist()), diameter, True)
     return _round_field(rim, frame)
+
+
+def second_field(picture: Picture) -> Frame | None:
+    """A square around one of two or more like fields on a page; None where there is only one."""
+    frame = _thumbnail_frame(picture, THUMBNAIL_SIZE // 2)
+    brightness, surround = _against_surround(view(picture, frame))
+    lit = np.pad((brightness > surround + BLACK).view(np.uint8), 1)
+    cv2.drawContours(
+        lit, cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], -1, (1,), cv2.FILLED
+    )
+    depth = cv2.distanceTransform(lit, cv2.DIST_L2, 5)
+    _, radius, _, first = cv2.minMaxLoc(depth)
+    _, other_radius, _, second = cv2.minMaxLoc(
+        cv2.circle(depth.copy(), first, round(1.6 * radius), (0,), cv2.FILLED)
+    )
+    x, y = np.linspace(first, second, 32).round().astype(int).T
+    has_waist = depth[y, x].min() < 0.75 * other_radius
+    if other_radius < max(0.6 * radius, 0.04 * THUMBNAIL_SIZE) or not has_waist:
+        return None
+    return Frame.square(
+        Point(*frame.to_input(np.subtract(second, 1))), 2 * other_radius * frame.step, THUMBNAIL_SIZE
+    )
+
+
+def _thumbnail_frame(picture: Picture, size: int) -> Frame:
+    whole = Frame.whole(picture.width, picture.height)
+    step = max(max(picture.width, picture.height) / size, 1.0)
+    return Frame(whole.centre, step, max(round(whole.width / step), 1), max(round(whole.height / step), 1))
 
 
 def _against_surround(thumbnail: np.ndarray) -> tuple[np.ndarray, float]:

@@ -16,20 +16,21 @@ def overview_frame(field: Field, size: int) -> Frame:
     return Frame.square(_middle(field), max(field.outline.width, field.outline.height), size)
 
 
-def vessel_frame(field: Field, diameter: float, multiple: int = 32) -> Frame:
+def vessel_frame(field: Field, diameter: float, turn_deg: float = 0, multiple: int = 32) -> Frame:
     """The field's bounding box, with sides that a network can halve.
 
     A whole circle is `diameter` pixels wide. A cut-off one gets as many pixels, and so a finer grid.
     """
+    outline = field.outline.upright(turn_deg)
     step = (
         max(math.sqrt(field.outline.width * field.outline.height), field.diameter_px / MOST_REFINED)
         / diameter
     )
     width, height = (
         max(math.ceil(side / step / multiple - 0.05), 1) * multiple
-        for side in (field.outline.width, field.outline.height)
+        for side in (outline.width, outline.height)
     )
-    return Frame(_middle(field), step, width, height)
+    return Frame(_middle(field), step, width, height, turn_deg)
 
 
 def inside_field(field: Field, frame: Frame) -> np.ndarray:

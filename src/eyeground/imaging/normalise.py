@@ -45,14 +45,39 @@ def local_contrast(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
     coverage = _coarse(weight)
     planes = np.empty((3, *inside.shape), np.float32)
     for plane, channel in zip(planes, cv2.split(pixels), strict=True):
-        np.multiply(channel, weight, out=plane)
-        background = cv2.resize(_local_mean(plane, coverage, sigma=2.5), size)
-        plane -= background
-        background += 16
-        plane /= background
+        _relative(channel, weight, coverage, sigma=2.5, out=plane)
     contrast = _local_mean(np.abs(planes[1]) * weight, coverage, sigma=8)
     planes *= cv2.resize(0.6 / (contrast + 0.012), size) * weight
     return np.clip(planes, -6, 6, out=planes)
+
+
+def against_background(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Each colour over its broad surroundings, at one contrast for the picture, and 0 outside. Channels come first.
+
+    A local gain, as in `local_contrast`, would flatten a large lesion and raise the noise around it.
+    """
+    weight = inside.astype(np.float32)
+    coverage = _coarse(weight)
+    planes = np.empty((3, *inside.shape), np.float32)
+    for plane, channel in zip(planes, cv2.split(pixels), strict=True):
+        _relative(channel, weight, coverage, sigma=3, out=plane)
+    planes *= weight
+    # The median, so that lesions don't dim themselves.
+    contrast = (
+        float(np.median(np.abs(planes[1, ::4, ::4][inside[::4, ::4]]))) if inside[::4, ::4].any() else 0
+    )
+    planes *= 0.5 / (contrast + 0.012)
+    return np.clip(planes, -8, 8, out=planes)
+
+
+def _relative(
+    channel: np.ndarray, weight: np.ndarray, coverage: np.ndarray, sigma: float, out: np.ndarray
+) -> None:
+    np.multiply(channel, weight, out=out)
+    background = cv2.resize(_local_mean(out, coverage, sigma), channel.shape[::-1])
+    out -= background
+    background += 16
+    out /= background
 
 
 def _coarse(plane: np.ndarray) -> np.ndarray:

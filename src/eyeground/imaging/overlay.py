@@ -1,5 +1,7 @@
 """Findings drawn on RGB pictures, in colours that colour-blind people can tell apart."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -15,8 +17,21 @@ DISC_COLOURS = np.array([(0, 0, 0), DISC, CUP], np.uint8)
 #: Normal, AMD, oedema.
 DIAGNOSIS_COLOURS = np.array([(96, 106, 120), (230, 159, 0), (86, 180, 233)], np.uint8)
 HEAT = np.array((255, 140, 0), np.float32)
+LESIONS = np.array((0, 255, 190), np.float32)
 STRIP_HEIGHT = 36
 SUBPIXEL_BITS = 4
+
+
+class IndexedPicture(NamedTuple):
+    """Labels with a colour each and, unless they are opaque, an opacity."""
+
+    labels: np.ndarray
+    colours: np.ndarray
+    opacities: bytes | None = None
+
+    @classmethod
+    def of_heat(cls, heat: np.ndarray, colour: np.ndarray = HEAT) -> "IndexedPicture":
+        return cls(heat, np.tile(colour.astype(np.uint8), 256), bytes(level // 2 for level in range(256)))
 
 
 def draw_vessels(pixels: np.ndarray, labels: np.ndarray) -> None:
@@ -44,6 +59,12 @@ def draw_heat(pixels: np.ndarray, heat: np.ndarray) -> None:
         0.5 / 255
     )
     pixels[:] = pixels + opacity * (HEAT - pixels)
+
+
+def draw_rings(pixels: np.ndarray, heat: np.ndarray) -> None:
+    """Around what is more than half hot, so that the lesions inside stay visible."""
+    contours, _ = cv2.findContours((heat > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.drawContours(pixels, contours, -1, LESIONS.tolist(), 2, cv2.LINE_AA)
 
 
 def with_strip(pixels: np.ndarray, probabilities: np.ndarray, worst: int) -> np.ndarray:

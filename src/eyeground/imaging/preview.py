@@ -13,6 +13,7 @@ from eyeground.imaging.resample import view
 from eyeground.imaging.retina import Retina
 
 SCAN_PREVIEW_SIZE = (384, 256)
+STORED_QUALITY = 78
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +24,12 @@ class Preview:
 
     @classmethod
     def of_photograph(cls, picture: Picture, field: Field, frame: Frame) -> "Preview":
-        return cls(encode_jpeg(field_view(picture, field, frame)), frame)
+        return cls(encode_jpeg(field_view(picture, field, frame), STORED_QUALITY), frame)
 
     @classmethod
     def of_scan(cls, retina: Retina) -> "Preview":
         pixels = cv2.cvtColor(retina.blanked(*SCAN_PREVIEW_SIZE), cv2.COLOR_GRAY2RGB)
-        return cls(encode_jpeg(pixels), Frame.whole(*SCAN_PREVIEW_SIZE))
+        return cls(encode_jpeg(pixels, STORED_QUALITY), Frame.whole(*SCAN_PREVIEW_SIZE))
 
     def enlarged(self, zoom: float) -> tuple[np.ndarray, Frame]:
         width, height = round(self.frame.width * zoom), round(self.frame.height * zoom)

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from eyeground.core.geometry import Outline
-from eyeground.measure.vessel_graph import Kind, VesselGraph
+from eyeground.measure.vessel_graph import VesselGraph, VesselType
 
-KNUDTSON_FACTOR = {Kind.ARTERY: 0.88, Kind.VEIN: 0.95}
+KNUDTSON_FACTOR = {VesselType.ARTERY: 0.88, VesselType.VEIN: 0.95}
 LEAST_VESSELS = 3
 RINGS = 11
 # Where an artery runs on a vein, both read as one wide vessel, so a width is a median along the vessel.
@@ -18,24 +18,26 @@ SAME_PASSAGE_POINTS = 25
 ARCADE_RINGS_DD = (1.0, 2.0)
 
 
-def knudtson(widths: Sequence[float] | np.ndarray, kind: Kind) -> float:
+def knudtson(widths: Sequence[float] | np.ndarray, vessel_type: VesselType) -> float:
     """The trunk's width from the six widest vessels, pairing widest with narrowest (Knudtson 2003)."""
     remaining = sorted(widths)[-6:]
     while len(remaining) > 1:
         half = len(remaining) // 2
-        merged = [KNUDTSON_FACTOR[kind] * np.hypot(remaining[i], remaining[-1 - i]) for i in range(half)]
+        merged = [
+            KNUDTSON_FACTOR[vessel_type] * np.hypot(remaining[i], remaining[-1 - i]) for i in range(half)
+        ]
         remaining = sorted(merged + remaining[half:-half])
     return float(remaining[0])
 
 
 def central_equivalent(
-    graph: VesselGraph, disc: Outline, kind: Kind, zone_dd: tuple[float, float]
+    graph: VesselGraph, disc: Outline, vessel_type: VesselType, zone_dd: tuple[float, float]
 ) -> float | None:
     """CRAE or CRVE in pixels, averaged over rings.
 
     On a ring no vessel is counted beside its own branches, and one missed stretch changes little.
     """
-    of_kind = graph.kinds[graph.vessel_of] == kind
+    of_type = graph.types[graph.vessel_of] == vessel_type
     off_disc = np.hypot(*(graph.points - disc.centre).T) > disc.diameter / 2
 
     def usual_width(point: int) -> float:
@@ -44,8 +46,8 @@ def central_equivalent(
             graph.widths_px[near][(graph.vessel_of[near] == graph.vessel_of[point]) & off_disc[near]].tolist()
         )
 
-    rings = [list(map(usual_width, ring[of_kind[ring]])) for ring in _ring_crossings(graph, disc, zone_dd)]
-    equivalents = [knudtson(widths, kind) for widths in rings if len(widths) >= LEAST_VESSELS]
+    rings = [list(map(usual_width, ring[of_type[ring]])) for ring in _ring_crossings(graph, disc, zone_dd)]
+    equivalents = [knudtson(widths, vessel_type) for widths in rings if len(widths) >= LEAST_VESSELS]
     return float(np.mean(equivalents)) if len(equivalents) > RINGS / 2 else None
 
 

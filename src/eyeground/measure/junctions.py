@@ -1,4 +1,4 @@
-"""Which branch goes on as which at a junction, and the kind that each branch has as a result.
+"""Which branch goes on as which at a junction, and the type that each branch has as a result.
 
 An arm is one end of a branch, numbered twice the branch's index, plus one for its last pixel.
 """
@@ -14,7 +14,7 @@ from eyeground.measure.skeleton import FREE, Branch
 
 STRAIGHT = 0.8
 LEAST_CONTINUATION = 0.3
-# How strongly a kind carries over, in log-odds: along a vessel, and from a trunk to its side branch.
+# How strongly a type carries over, in log-odds: along a vessel, and from a trunk to its side branch.
 ALONG, SIDEWAYS = 5.0, 2.0
 # Neighbouring pixels are no independent witnesses: about this many count as one.
 PIXELS_A_WITNESS = 14
@@ -107,7 +107,7 @@ def pair_arms(members: list[int], arms: Arms, leaning: list[float]) -> list[tupl
     return pairs
 
 
-def settle_kinds(
+def settle_types(
     evidence: np.ndarray, junctions: list[list[int]], pairs: list[list[tuple[int, int]]]
 ) -> np.ndarray:
     """Each branch's log-odds of being an artery once its neighbours have had their say (belief propagation)."""

@@ -8,13 +8,13 @@ import numpy as np
 
 from eyeground.core.geometry import Frame
 from eyeground.measure import curves
-from eyeground.measure.junctions import PIXELS_A_WITNESS, Arms, group_arms, pair_arms, settle_kinds
+from eyeground.measure.junctions import PIXELS_A_WITNESS, Arms, group_arms, pair_arms, settle_types
 from eyeground.measure.skeleton import Branch, find_branches
-from eyeground.measure.vessel_graph import Kind, VesselGraph
+from eyeground.measure.vessel_graph import VesselGraph, VesselType
 
 POINT_STEP = 2.0
 PROFILE_STEP, PROFILE_REACH = 0.75, 18.0
-LEAST_KIND_ODDS = 0.1
+LEAST_TYPE_ODDS = 0.1
 # The weight of a point whose cross-section runs into another vessel.
 DISTRUSTED = 0.02
 TRUNK_EXCESS = 1.2
@@ -32,7 +32,7 @@ def trace_vessels(
     evidence = _evidence(branches, artery_logits, mask.shape[1])
     leaning = np.tanh(evidence / 2).tolist()
     pairs = [pair_arms(members, arms, leaning) for members in junctions]
-    belief = settle_kinds(evidence, junctions, pairs)
+    belief = settle_types(evidence, junctions, pairs)
     onward = {
         arm: partner
         for through in pairs
@@ -48,8 +48,10 @@ def trace_vessels(
     vessel_of_segment = np.repeat(np.arange(len(chains)), [len(chain) for chain in chains])
     points, widths, segment_of = _centrelines(chance, branches, entries, vessel_of_segment, junctions)
     odds = np.bincount(vessel_of_segment, belief[entries // 2])
-    kinds = np.select(
-        [odds > LEAST_KIND_ODDS, odds < -LEAST_KIND_ODDS], [Kind.ARTERY, Kind.VEIN], Kind.UNDECIDED
+    types = np.select(
+        [odds > LEAST_TYPE_ODDS, odds < -LEAST_TYPE_ODDS],
+        [VesselType.ARTERY, VesselType.VEIN],
+        VesselType.UNDECIDED,
     )
     forks, crossings = _describe_junctions(junctions, entries, vessel_of_segment, points, widths, segment_of)
     forks[:, :2] = frame.to_input(forks[:, :2])
@@ -58,7 +60,7 @@ def trace_vessels(
         (widths * frame.step).astype(np.float32),
         segment_of.astype(np.int32),
         vessel_of_segment[segment_of].astype(np.int32),
-        kinds.astype(np.uint8),
+        types.astype(np.uint8),
         forks,
         frame.to_input(crossings),
     )

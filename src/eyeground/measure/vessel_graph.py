@@ -9,7 +9,12 @@ from eyeground.core.geometry import Point
 from eyeground.measure.curves import step_lengths
 
 
-class Kind(IntEnum):
+def quantum(step_px: float) -> float:
+    """About a fiftieth of a working grid's step, and a power of two, whose multiples are exact."""
+    return float(2 ** np.floor(np.log2(step_px / 32)))
+
+
+class VesselType(IntEnum):
     """The values of the vessel mask."""
 
     ARTERY = 1
@@ -23,7 +28,7 @@ class Segment:
     """A stretch of one vessel from a junction or tip to the next."""
 
     vessel: int
-    kind: Kind
+    kind: VesselType
     points: np.ndarray
     widths_px: np.ndarray
 
@@ -41,7 +46,7 @@ class Bifurcation:
 class VesselGraph:
     """Centreline points in pixels of the input, vessel by vessel and in order along each.
 
-    A vessel is a chain of segments that continue each other through junctions, and has one kind.
+    A vessel is a chain of segments that continue each other through junctions, and has one type.
     """
 
     points: np.ndarray
@@ -49,8 +54,8 @@ class VesselGraph:
     #: For each point, the number of its segment and of its vessel.
     segment_of: np.ndarray
     vessel_of: np.ndarray
-    #: For each vessel, its `Kind`.
-    kinds: np.ndarray
+    #: For each vessel, its `VesselType`.
+    types: np.ndarray
     #: One row for each meeting of three arms: x, y, two vessels, and the angle in degrees or NaN.
     forks: np.ndarray
     #: Where four or more arms meet.
@@ -67,7 +72,7 @@ class VesselGraph:
             starts, np.split(self.points, starts[1:]), np.split(self.widths_px, starts[1:]), strict=False
         )
         return [
-            Segment(int(self.vessel_of[start]), Kind(self.kinds[self.vessel_of[start]]), points, widths)
+            Segment(int(self.vessel_of[start]), VesselType(self.types[self.vessel_of[start]]), points, widths)
             for start, points, widths in pieces
         ]
 
@@ -75,15 +80,27 @@ class VesselGraph:
     def bifurcations(self) -> list[Bifurcation]:
         return [
             Bifurcation(Point(x, y), (int(trunk), int(branch)), None if np.isnan(angle) else angle)
-            for x, y, trunk, branch, angle in self.forks[self.fork_kinds() != Kind.CROSSING].tolist()
+            for x, y, trunk, branch, angle in self.forks[self.fork_types() != VesselType.CROSSING].tolist()
         ]
 
-    def fork_kinds(self) -> np.ndarray:
+    def fork_types(self) -> np.ndarray:
         """An artery that ends on a vein is no bifurcation, but a crossing of which one arm is not seen."""
-        trunk, branch = self.kinds[self.forks[:, 2:4].astype(int)].T
-        return np.where(trunk + branch == Kind.ARTERY + Kind.VEIN, Kind.CROSSING, np.minimum(trunk, branch))
+        trunk, branch = self.types[self.forks[:, 2:4].astype(int)].T
+        return np.where(
+            trunk + branch == VesselType.ARTERY + VesselType.VEIN,
+            VesselType.CROSSING,
+            np.minimum(trunk, branch),
+        )
 
-    def with_kind(self, vessel: int, kind: Kind) -> "VesselGraph":
-        kinds = self.kinds.copy()
-        kinds[vessel] = kind
-        return replace(self, kinds=kinds)
+    def rounded(self, step_px: float) -> "VesselGraph":
+        """Points and widths at the precision that is stored, for a working grid of that step."""
+        points, widths = (
+            (np.round(values / quantum(step_px)) * quantum(step_px)).astype(np.float32)
+            for values in (self.points, self.widths_px)
+        )
+        return replace(self, points=points, widths_px=widths)
+
+    def with_type(self, vessel: int, vessel_type: VesselType) -> "VesselGraph":
+        types = self.types.copy()
+        types[vessel] = vessel_type
+        return replace(self, types=types)

@@ -1,7 +1,8 @@
 """The vessel mask on its working grid, coloured by the graph."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -9,21 +10,21 @@ import numpy as np
 from eyeground.core.geometry import Frame
 from eyeground.imaging.resample import project
 from eyeground.measure.tracing import trace_vessels
-from eyeground.measure.vessel_graph import Kind, VesselGraph
+from eyeground.measure.vessel_graph import VesselGraph, VesselType
 
 # Smaller specks are noise or dot haemorrhages, and smaller holes are a vessel's central reflex.
 LEAST_AREA = 40
 LARGEST_HOLE = 30
 DRAWING_SHIFT = 3
-# Eight levels place an edge to a fraction of a pixel and keep the stored result small.
-STRENGTH_STEP = 32
+# Four levels place an edge to a fraction of a pixel and keep the stored result small.
+STRENGTH_STEP = 64
 
 
 @dataclass(frozen=True, eq=False)
 class VesselMap:
     frame: Frame
-    #: 8 bits on `frame`, 128 and more in a vessel; the levels between place its edge on a finer grid.
-    strength: np.ndarray
+    #: Gives `strength`. A stored one is decoded only when it is drawn.
+    read_strength: Callable[[], np.ndarray]
     graph: VesselGraph
 
     @classmethod
@@ -39,48 +40,53 @@ class VesselMap:
         mask = (strength >= 128).view(np.uint8)
         cv2.drawContours(mask, holes, -1, (1,), cv2.FILLED)
         graph = trace_vessels(chance, mask.view(bool), artery_logits, frame)
-        return cls(frame, strength, graph) if graph else None
+        return cls(frame, partial(np.asarray, strength), graph.rounded(frame.step)) if graph else None
+
+    @cached_property
+    def strength(self) -> np.ndarray:
+        """8 bits on `frame`, 128 and more in a vessel; the levels between place its edge on a finer grid."""
+        return self.read_strength()
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """A `Kind` for each vessel pixel of `frame`, and 0 elsewhere."""
-        return self._kinds * (self.strength >= 128)
+        """A `VesselType` for each vessel pixel of `frame`, and 0 elsewhere."""
+        return self._types * (self.strength >= 128)
 
     def labels_on(self, target: Frame) -> np.ndarray:
         """The same on another grid, such as the input's. Edges are interpolated before they are cut."""
         inside = project(self.strength, self.frame, target)
         cv2.threshold(inside, 127, 255, cv2.THRESH_BINARY, dst=inside)
-        return cv2.bitwise_and(project(self._kinds, self.frame, target, nearest=True), inside, dst=inside)
+        return cv2.bitwise_and(project(self._types, self.frame, target, nearest=True), inside, dst=inside)
 
     @cached_property
-    def _kinds(self) -> np.ndarray:
-        """Each segment's kind, drawn a little wider than it is, so that all its pixels are covered."""
+    def _types(self) -> np.ndarray:
+        """Each segment's type, drawn a little wider than it is, so that all its pixels are covered."""
         graph = self.graph
         points = np.round(self.frame.from_input(graph.points) * 2**DRAWING_SHIFT).astype(np.int32)
         first = np.flatnonzero(np.diff(graph.segment_of, prepend=-1))
         counts = np.diff(first, append=len(points))
         widths = np.round(np.add.reduceat(graph.widths_px, first) / counts / self.frame.step).astype(int)
-        kinds = graph.kinds[graph.vessel_of[first]]
+        types = graph.types[graph.vessel_of[first]]
         continues = np.append(np.diff(graph.vessel_of[first]) == 0, False)
         strokes: dict[tuple[int, int], list[np.ndarray]] = {}
-        for start, last, kind, width in zip(
-            first, first + counts - 1 + continues, kinds.tolist(), widths.tolist(), strict=True
+        for start, last, vessel_type, width in zip(
+            first, first + counts - 1 + continues, types.tolist(), widths.tolist(), strict=True
         ):
-            strokes.setdefault((kind, width), []).append(points[[*range(start, last, 3), last]])
+            strokes.setdefault((vessel_type, width), []).append(points[[*range(start, last, 3), last]])
 
-        def draw(canvas: np.ndarray, kind: Kind, margin: int) -> np.ndarray:
-            for (stroke_kind, width), lines in strokes.items():
-                if stroke_kind == kind:
+        def draw(canvas: np.ndarray, vessel_type: VesselType, margin: int) -> np.ndarray:
+            for (stroke_type, width), lines in strokes.items():
+                if stroke_type == vessel_type:
                     cv2.polylines(
-                        canvas, lines, False, (int(kind),), max(width + margin, 1), shift=DRAWING_SHIFT
+                        canvas, lines, False, (int(vessel_type),), max(width + margin, 1), shift=DRAWING_SHIFT
                     )
             return canvas
 
-        wide = np.full(self.strength.shape, Kind.UNDECIDED, np.uint8)
+        wide = np.full(self.strength.shape, VesselType.UNDECIDED, np.uint8)
         tight = np.zeros_like(wide)
-        for kind in (Kind.VEIN, Kind.ARTERY):
-            draw(wide, kind, 6)
-            tight |= draw(np.zeros_like(wide), kind, 0)
+        for vessel_type in (VesselType.VEIN, VesselType.ARTERY):
+            draw(wide, vessel_type, 6)
+            tight |= draw(np.zeros_like(wide), vessel_type, 0)
         return cv2.copyTo(tight, tight, wide)
 
 

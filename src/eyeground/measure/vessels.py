@@ -1,22 +1,34 @@
-"""Vessel measurements by kind and zone. `core.columns` defines each."""
+"""Vessel measurements by type and zone. The vessels task defines each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from eyeground.core.columns import VESSEL_GROUPS, vessel_column
+from eyeground.core.columns import UNITS
 from eyeground.core.geometry import Field, Frame, Outline
 from eyeground.measure import curves
 from eyeground.measure.calibre import arcade_angle, central_equivalent
 from eyeground.measure.tortuosity import curvature_along, measure_tortuosity, median_arc_over_chord
-from eyeground.measure.vessel_graph import Kind
+from eyeground.measure.vessel_graph import VesselType
 from eyeground.measure.vessel_map import VesselMap
+
+VESSEL_GROUPS = ("vessel", "artery", "vein")
+
+
+def vessel_column(group: str, measure: str, zone: str = "") -> str:
+    """Such as `vessel_density`, `tortuosity` or `artery_width_zone_b_px`."""
+    unit = next((suffix for suffix in UNITS if measure.endswith(suffix)), "")
+    stem = measure.removesuffix(unit)
+    if group != "vessel" or stem in ("density", "length", "width"):
+        stem = f"{group}_{stem}"
+    return f"{stem}_zone_{zone}{unit}" if zone else stem + unit
+
 
 #: From the disc's centre, in disc diameters.
 ZONES_DD = {"b": (1.0, 1.5), "c": (1.0, 2.5)}
 LEAST_ZONE_IN_VIEW = 0.7
-GROUP_KINDS = dict(zip(VESSEL_GROUPS, (None, Kind.ARTERY, Kind.VEIN), strict=True))
+GROUP_TYPES = dict(zip(VESSEL_GROUPS, (None, VesselType.ARTERY, VesselType.VEIN), strict=True))
 COUNTING_COLUMNS = {
     vessel_column(group, measure, zone)
     for group in VESSEL_GROUPS
@@ -72,9 +84,9 @@ class _Survey:
         self.points = self.graph.points.astype(float)
         self.steps = curves.step_lengths(self.points, self.graph.vessel_of)
         self.curvature = curvature_along(self.points, self.graph.vessel_of)
-        self.point_kinds, self.fork_kinds = self.graph.kinds[self.graph.vessel_of], self.graph.fork_kinds()
+        self.point_types, self.fork_types = self.graph.types[self.graph.vessel_of], self.graph.fork_types()
         places = np.flatnonzero(vessels.strength >= 128)
-        self.pixel_kinds = vessels.labels.ravel()[places]
+        self.pixel_types = vessels.labels.ravel()[places]
         self.pixels = np.column_stack(np.divmod(places, self.frame.width)[::-1])
         # On the disc the vessels overlap too much for their shape to be traced.
         self.off_disc = self._distance_dd(self.points) > 0.5
@@ -120,15 +132,18 @@ class _Survey:
 
     def _measure_group(self, zone: _Zone, group: str) -> bool:
         """Whether all of the group's values could be measured."""
-        kind = GROUP_KINDS[group]
+        vessel_type = GROUP_TYPES[group]
         pixels, points, forks = (
             zone.pixels,
             zone.points,
-            zone.forks & self.forks_off_disc & (self.fork_kinds != Kind.CROSSING),
+            zone.forks & self.forks_off_disc & (self.fork_types != VesselType.CROSSING),
         )
-        if kind:
-            pixels = pixels & ((self.pixel_kinds == kind) | (self.pixel_kinds == Kind.CROSSING))
-            points, forks = points & (self.point_kinds == kind), forks & (self.fork_kinds == kind)
+        if vessel_type:
+            pixels = pixels & ((self.pixel_types == vessel_type) | (self.pixel_types == VesselType.CROSSING))
+            points, forks = (
+                points & (self.point_types == vessel_type),
+                forks & (self.fork_types == vessel_type),
+            )
         length = float(self.steps[points].sum())
         if length < LEAST_CURVE * self.frame.step:
             return False
@@ -176,8 +191,8 @@ class _Survey:
         assert self.disc
         suffix = "" if zone == "b" else f"_zone_{zone}"
         crae, crve = (
-            central_equivalent(self.graph, self.disc, kind, ZONES_DD[zone])
-            for kind in (Kind.ARTERY, Kind.VEIN)
+            central_equivalent(self.graph, self.disc, vessel_type, ZONES_DD[zone])
+            for vessel_type in (VesselType.ARTERY, VesselType.VEIN)
         )
         found = {
             f"crae{suffix}_px": crae,

@@ -12,6 +12,7 @@ from eyeground.core.errors import WrongCall
 from eyeground.models.card import CARD_FILE, WEIGHTS_FILE, Card
 
 SHIPPED = Path(__file__).parent / "shipped"
+SHIPPED_PREFIX = "shipped:"
 
 
 class Model:
@@ -19,9 +20,7 @@ class Model:
 
     def __init__(self, name_or_folder: str | Path, gpu: bool = False, card: Card | None = None) -> None:
         name = str(name_or_folder)
-        self.folder = (
-            SHIPPED / name if isinstance(name_or_folder, str) and name in shipped_names() else Path(name)
-        )
+        self.folder = _folder_of(name) if isinstance(name_or_folder, str) else name_or_folder
         if not card and not (self.folder / CARD_FILE).is_file():
             raise WrongCall(
                 f"{name} is neither a folder with a {CARD_FILE} nor a shipped model "
@@ -30,6 +29,15 @@ class Model:
         self.card = card or Card.read(self.folder)
         self.gpu = gpu
         self._session: Any = None
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.folder.resolve().is_relative_to(SHIPPED.resolve())
+
+    @property
+    def address(self) -> str:
+        """A name that means this model from any working folder and, if it is shipped, on any machine."""
+        return shipped(self.folder.name) if self.is_shipped else str(self.folder.absolute())
 
     @cached_property
     def fingerprint(self) -> str:
@@ -58,6 +66,22 @@ class Model:
         from eyeground.models.runtime import open_session
 
         self._session = self._session or open_session(self.weights(), self.gpu)
+
+
+def shipped(name: str) -> str:
+    """The name of a shipped model that no folder of the user's can hide."""
+    return SHIPPED_PREFIX + name
+
+
+def _folder_of(name: str) -> Path:
+    """The user's own model folder comes before a shipped model of its name."""
+    plain = name.removeprefix(SHIPPED_PREFIX)
+    is_own = plain == name and (Path(name) / CARD_FILE).is_file()
+    return (
+        SHIPPED / plain
+        if not is_own and plain.replace("-", "").isalnum() and (SHIPPED / plain).is_dir()
+        else Path(name)
+    )
 
 
 def shipped_names() -> list[str]:

@@ -6,24 +6,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from eyeground.core.errors import MissingExtra, UnreadableFile, UnsupportedInput, WrongCall
+from eyeground.core.errors import InputError, WrongCall
 from eyeground.core.images import OctVolume, Picture, parse_eye
-from eyeground.imaging.field import find_field
-from eyeground.pipeline.lineup import Choice, Lineup, lineup_for
-from eyeground.pipeline.photograph import analyse_photograph
-from eyeground.pipeline.result import Context, Result
-from eyeground.pipeline.scans import analyse_scans
-from eyeground.pipeline.triage import judge_field
+from eyeground.pipeline.result import Result
+from eyeground.pipeline.selection import Selection
+from eyeground.pipeline.summary import tasks_for
 from eyeground.readers.discovery import single_input
 from eyeground.readers.inputs import read_input
-from eyeground.readers.pixels import coloured_share, decode_array, to_grey
-
-LEAST_SIDE_PX = 64
-# JPEG leaves a grey picture a level or two of colour.
-LEAST_CHROMA, LEAST_COLOURED_SHARE = 5, 0.2
+from eyeground.readers.pixels import decode_array
+from eyeground.tasks.catalogue import FIRST
+from eyeground.tasks.subject import Subject
+from eyeground.tasks.task import Context, Finding, Findings, Models, Refused, Task
 
 
 def analyze(
@@ -48,12 +43,12 @@ def analyze(
     context = Context(
         eye=parse_eye(eye or ""), um_per_px=um_per_px, refer_above=checked_threshold(refer_above)
     )
-    lineup = lineup_for(Choice.of(tasks, models, gpu))
+    selection = Selection.of(tasks, models, gpu)
     if isinstance(source, str | os.PathLike):
         file = single_input(Path(source))
-        result = analyse_input(file.name, lambda: read_input(file), lineup)
+        result = analyse_input(file.name, lambda: read_input(file), selection)
     else:
-        result = analyse_input("array", lambda: decode_array(np.asarray(source)), lineup)
+        result = analyse_input("array", lambda: decode_array(np.asarray(source)), selection)
     return replace(result, context=context)
 
 
@@ -63,26 +58,39 @@ def checked_threshold(refer_above: float | None) -> float | None:
     return refer_above
 
 
-def analyse_input(name: str, read: Callable[[], Picture | OctVolume], lineup: Lineup) -> Result:
+def analyse_input(name: str, read: Callable[[], Picture | OctVolume], selection: Selection) -> Result:
     try:
-        decoded = read()
-        if isinstance(decoded, OctVolume):
-            return analyse_scans(name, decoded, lineup)
-        return _analyse_picture(name, decoded, lineup)
-    except (UnreadableFile, MissingExtra) as error:
-        return Result(name, "error", (str(error),))
-    except UnsupportedInput as error:
-        return Result(name, "unsupported", (str(error),))
+        return Result(name, find_all(Subject(read), selection.tasks, selection.models()), selection.tasks)
+    except InputError as error:
+        return Result.failed(name, error)
 
 
-def _analyse_picture(name: str, picture: Picture, lineup: Lineup) -> Result:
-    if min(picture.width, picture.height) < LEAST_SIDE_PX:
-        raise UnsupportedInput(f"the picture is under {LEAST_SIDE_PX} pixels wide or high")
-    if cv2.meanStdDev(picture.pixels[::8])[1].max() < 0.7:
-        raise UnsupportedInput("a blank picture")
-    if coloured_share(picture.pixels, LEAST_CHROMA) > LEAST_COLOURED_SHARE:
-        field = find_field(picture)
-        impression = judge_field(lineup["triage"], picture, field)
-        if impression.fundus >= lineup["triage"].card.thresholds["kind"]:
-            return analyse_photograph(name, picture, field, impression, lineup)
-    return analyse_scans(name, OctVolume((to_grey(picture.pixels),), picture.eye), lineup)
+def find_all(
+    subject: Subject, chosen: Iterable[str], models: Models, known: Findings | None = None
+) -> Findings:
+    """The findings of the chosen tasks and of those that they need, running only what is not `known`.
+
+    Raises an `InputError` that another try may not meet.
+    """
+    found = Findings()
+
+    def goes_on(task: Task) -> bool:
+        found[task.name] = (
+            known[task.name] if known and task.name in known else _find(task, subject, found, models)
+        )
+        return not found[task.name].status
+
+    if goes_on(FIRST):
+        all(goes_on(task) for task in tasks_for(found.sure(FIRST).shows, chosen) if task is not FIRST)
+    return found
+
+
+def _find(task: Task, subject: Subject, found: Findings, models: Models) -> Finding:
+    try:
+        return Finding(task.run(subject, found, models))
+    except Refused as refusal:
+        return Finding(None, str(refusal))
+    except InputError as error:
+        if error.is_retried:
+            raise
+        return Finding(None, str(error), error.status)

@@ -1,131 +1,115 @@
-"""A result as a row of the table: units, referral and the reasons for what is empty."""
+"""A summary and its context as a row of the table: referral, reasons and units."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import compress
+from typing import NamedTuple
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+import numpy as np
 
-from eyeground.core.columns import COLUMNS, Row
-from eyeground.core.geometry import Scale
-from eyeground.measure.disc import measure_disc
-from eyeground.pipeline.correction import HEALTHY_GRADES, Correction
-from eyeground.pipeline.oct import DIAGNOSES
+from eyeground.core.columns import Row, Values
+from eyeground.core.referral import RETAKE, Referral, referral_columns
+from eyeground.pipeline.columns import COLUMNS
+from eyeground.pipeline.summary import SIGNIFICANT_DIGITS, Summary
+from eyeground.tasks.catalogue import BY_NAME, FIRST, OPTIONAL
+from eyeground.tasks.task import Context
 
-if TYPE_CHECKING:
-    from eyeground.pipeline.result import Result
-
-SIGNIFICANT_DIGITS = 6
-FINDINGS = {"amd": "the OCT shows AMD", "edema": "the OCT shows oedema", "uncertain": "the OCT is uncertain"}
-
-
-def build_row(result: Result) -> Row:
-    """The columns that have a value, in the table's order."""
-    context, correction = result.context, result.correction or Correction()
-    row: Row = {"file": result.file, "status": result.status, "kind": result.kind}
-    row |= {
-        "patient": context.patient,
-        "date": context.date,
-        "eye": correction.eye or context.eye or result.stated_eye or result.seen_eye,
-    }
-    row |= {"quality": result.quality, "disc_quality": result.disc_quality}
-    for name, point in (("disc", result.disc_centre), ("fovea", result.fovea)):
-        row |= {f"{name}_x": point.x, f"{name}_y": point.y} if point else {}
-    if result.kind in ("fundus", "disc_crop"):
-        row |= _photograph_values(result)
-    if result.oct:
-        row |= {
-            f"p_{name}": chance
-            for name, chance in zip(DIAGNOSES, result.oct.probabilities.tolist(), strict=True)
-        }
-        row |= {"oct_diagnosis": result.oct.diagnosis, "oct_slices": len(result.oct.slice_probabilities)}
-        row["oct_worst_slice"] = result.oct.worst_slice + 1
-    row["reason"] = "; ".join([*result.refusals, *_gaps(result, row)]) or None
-    if set(result.tasks) & {"glaucoma", "oct"} or ("disc" in result.tasks and not result.disc):
-        row["refer_reason"] = _referral(result, row)
-        row["refer"] = row["refer_reason"] is not None
-    row |= _review_values(correction, is_scan=result.kind == "oct")
-    return {name: _rounded(row[name]) for name in COLUMNS if row.get(name) is not None}
+LENGTH_UNITS = ("_px", "_dd", "_um")
+BY_GRADER = "a grader's verdict: "
 
 
-def _photograph_values(result: Result) -> dict[str, Any]:
-    values: dict[str, Any] = dict(result.vessel_values)
-    if found := result.disc:
-        # Nasal is towards the side that the picture shows, also where it is mirrored or mislabelled.
-        measured = measure_disc(
-            found.disc, found.cup, result.seen_eye or result.context.eye or result.stated_eye
+class Say(NamedTuple):
+    """A referral, and the task that makes it."""
+
+    task: str
+    referral: Referral
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """All that a row says, before units. It also holds values of tasks that only ran because others need them."""
+
+    summary: Summary
+    values: Values
+    says: list[Say]
+
+    @classmethod
+    def of(cls, file: str, summary: Summary, context: Context, notices: Sequence[str] = ()) -> "Conclusion":
+        values = {"eye": context.eye, **summary.values}
+        values |= {"file": file, "status": summary.status, "patient": context.patient, "date": context.date}
+        reasons = list(summary.reasons)
+        for name in summary.ran:
+            reasons += BY_NAME[name].conclude(values, context)
+        values["reason"] = "; ".join((*reasons, *notices)) or None
+        says = _says(summary, values, context)
+        if says or any(BY_NAME[name].cause for name in summary.chosen):
+            values |= referral_columns(say.referral for say in says)
+        return cls(summary, values, says)
+
+    @property
+    def is_rejected(self) -> bool:
+        return FIRST.name in self.summary.grades
+
+    def row(self) -> Row:
+        """The columns that have a value."""
+        values, (plain, lengths) = self.values, _shown_columns(tuple(self.summary.chosen))
+        row = {name: value for name in plain if (value := values.get(name)) is not None}
+        per_dd = values.get("_px_per_dd")
+        factors = np.array([1, per_dd and 1 / per_dd, values.get("um_per_px")], float)
+        converted = np.array(list(map(values.get, lengths.sources)), float) * factors[lengths.units]
+        is_known = ~np.isnan(converted)
+        row.update(
+            zip(
+                compress(lengths.names, is_known.tolist()),
+                _rounded(converted[is_known]).tolist(),
+                strict=True,
+            )
         )
-        if result.glaucoma:
-            values["glaucoma_probability"] = result.glaucoma.probability(measured)
-        if found.vcdr_margin is not None:
-            measured["vcdr_low"] = max(measured["vcdr"] - found.vcdr_margin, 0.0)
-            measured["vcdr_high"] = min(measured["vcdr"] + found.vcdr_margin, 1.0)
-        values |= measured if "disc" in result.tasks else {}
-    scale = Scale(result.context.um_per_px, "metadata") if result.context.um_per_px else result.stated_scale
-    factors = {"_dd": 1 / found.disc.diameter if found else 0, "_um": scale.um_per_px if scale else 0}
-    lengths = {name.removesuffix("_px"): value for name, value in values.items() if name.endswith("_px")}
-    values |= {
-        stem + unit: value * factor
-        for stem, value in lengths.items()
-        for unit, factor in factors.items()
-        if factor
+        return row
+
+
+class _Lengths(NamedTuple):
+    names: list[str]
+    #: For each, its column in pixels and the place of its unit in `LENGTH_UNITS`.
+    sources: list[str]
+    units: np.ndarray
+
+
+@cache
+def _shown_columns(chosen: tuple[str, ...]) -> tuple[list[str], _Lengths]:
+    shown = [
+        name for name, column in COLUMNS.items() if column.source not in OPTIONAL or column.source in chosen
+    ]
+    sources = {
+        name: f"{name[:-3]}_px" for name in shown if name != "um_per_px" and f"{name[:-3]}_px" in COLUMNS
     }
-    return values | (
-        {"um_per_px": scale.um_per_px, "scale_source": scale.source}
-        if scale
-        else {"scale_source": "not given"}
+    units = np.array([LENGTH_UNITS.index(name[-3:]) for name in sources], int)
+    return [name for name in shown if name not in sources], _Lengths(
+        list(sources), list(sources.values()), units
     )
 
 
-def _gaps(result: Result, row: Row) -> Iterator[str]:
-    if result.status != "ok":
-        return
-    if result.oct and result.oct.doubt:
-        yield result.oct.doubt
-    if result.kind == "fundus" and not result.fovea:
-        yield "the fovea is not seen"
-    if not row["eye"]:
-        yield (
-            "the file does not say which eye it is"
-            if result.kind == "oct"
-            else "the picture does not show which eye it is"
-        )
-    elif result.seen_eye and result.fovea and result.disc_centre and result.seen_eye != row["eye"]:
-        yield "the picture looks like the other eye"
-    if result.disc and not result.disc.cup:
-        yield "this disc model does not outline the cup"
-    elif result.disc and result.disc.vcdr_margin is None:
-        yield "a grader's outlines have no interval"
-    yield from result.vessel_gaps
+def _rounded(lengths: np.ndarray) -> np.ndarray:
+    decimals = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.abs(lengths) + 1e-12))
+    scale = 10.0 ** np.abs(decimals)
+    return np.where(decimals < 0, np.round(lengths / scale) * scale, np.round(lengths * scale) / scale)
 
 
-def _referral(result: Result, row: Row) -> str | None:
-    if result.kind == "oct":
-        return FINDINGS.get(result.oct.diagnosis) if result.oct else "the scan could not be graded"
-    if not result.glaucoma:
-        return "the disc has no glaucoma score" if result.disc else "the disc could not be graded"
-    threshold = (
-        result.glaucoma.refer_above if result.context.refer_above is None else result.context.refer_above
-    )
-    return (
-        f"glaucoma probability above {threshold:g}"
-        if _rounded(row["glaucoma_probability"]) > threshold
-        else None
-    )
-
-
-def _review_values(correction: Correction, is_scan: bool) -> Row:
-    values: Row = {"corrected": ", ".join(correction.changed) or None, "grade": correction.grade}
-    values |= {"note": correction.note, "signed_by": correction.signed_by, "signed_at": correction.signed_at}
-    if grade := correction.grade:
-        is_referred = grade not in HEALTHY_GRADES
-        values |= {
-            "refer": is_referred,
-            "refer_reason": f"a grader's verdict: {grade}" if is_referred else None,
-        }
-        if is_scan:
-            values["oct_diagnosis"] = grade if grade in DIAGNOSES else "uncertain"
-    return values
-
-
-def _rounded(value: Any) -> Any:
-    return float(f"{value:.{SIGNIFICANT_DIGITS}g}") if isinstance(value, float) else value
+def _says(summary: Summary, values: Values, context: Context) -> list[Say]:
+    """A grade replaces its own task's referrals and all for its cause. A rejection replaces every model's."""
+    graded = [
+        Say(name, said) for name, grade in summary.grades.items() if (said := BY_NAME[name].grades[grade])
+    ]
+    says = [Say(name, said._replace(reason=BY_GRADER + said.reason)) for name, said in graded]
+    if FIRST.name in summary.grades:
+        return says
+    settled = {BY_NAME[name].cause for name in summary.grades}
+    # What a graded task needs, a person has seen too.
+    seen = {needed.name for name in summary.grades for needed in (BY_NAME[name], *BY_NAME[name].needs)}
+    return says + [
+        Say(name, said)
+        for name in summary.chosen
+        for said in BY_NAME[name].referrals(values, context)
+        if said.cause not in settled and not (said.cause == RETAKE and name in seen)
+    ]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from eyeground.core.errors import CANT_OPEN, UnreadableFile, UnsupportedInput
+from eyeground.core.errors import UnopenedFile, UnreadableFile, UnsupportedInput
 from eyeground.core.images import OctVolume, Picture, parse_eye
 from eyeground.readers import vendor
 from eyeground.readers.discovery import Input, is_dicom
@@ -12,7 +12,7 @@ from eyeground.readers.pictures import read_pages, read_picture, read_slice_file
 
 
 def read_input(source: Input, *, full_size: bool = False) -> Picture | OctVolume:
-    """Raises `UnreadableFile`, `UnsupportedInput` or `MissingExtra`."""
+    """Raises an `InputError`."""
     path, suffix = source.path, source.path.suffix.lower()
     try:
         if source.slices and suffix != ".xml":
@@ -26,7 +26,7 @@ def read_input(source: Input, *, full_size: bool = False) -> Picture | OctVolume
 
             return read_dicom(path, full_size=full_size)
     except OSError as error:
-        raise UnreadableFile(f"{CANT_OPEN}: {error.strerror}") from error
+        raise UnopenedFile(error) from error
     if suffix == ".xml":
         return _read_xml_export(path)
     if suffix in vendor.READERS:

@@ -12,7 +12,7 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageError
 
-from eyeground.core.errors import CANT_OPEN, UnreadableFile
+from eyeground.core.errors import UnopenedFile, UnreadableFile
 from eyeground.core.images import OctVolume, Picture
 from eyeground.readers.limits import PICTURE_TOO_LARGE, check_file_size, check_size
 from eyeground.readers.pixels import picture_from_array, reduction, to_grey, volume_from_planes
@@ -114,7 +114,7 @@ def open_picture(path: Path) -> Iterator[ImageFile.ImageFile]:
     except UnidentifiedImageError as error:
         raise UnreadableFile("the file is damaged, or not in a picture format that can be read") from error
     except OSError as error:
-        raise UnreadableFile(f"{CANT_OPEN}: {error.strerror}" if error.errno else DAMAGED) from error
+        raise (UnopenedFile(error) if error.errno else UnreadableFile(DAMAGED)) from error
     except (ValueError, SyntaxError, TypeError, EOFError, cv2.error) as error:
         raise UnreadableFile(DAMAGED) from error
 

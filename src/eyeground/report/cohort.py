@@ -2,12 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
+from functools import lru_cache
 
 import numpy as np
 
-from eyeground.core.columns import COLUMNS, Row
+from eyeground.core.columns import Row
+from eyeground.pipeline.columns import COLUMNS, HEADLINES
 
 MOST_SAMPLED = 2000
+COUNTED = [column for column in HEADLINES if not column.numeric]
+
+
+@lru_cache(maxsize=1000)
+def _general(reason: str) -> str:
+    """Without the numbers that would make each input's reason its own."""
+    return re.sub(r"^\d+ of \d+(?= slices)", "some", re.sub(r"^B-scan \d+ of .*: ", "", reason))
 
 
 class Cohort:
@@ -18,6 +27,7 @@ class Cohort:
         self.kinds: Counter[str] = Counter()
         self.reasons: Counter[tuple[str, str]] = Counter()
         self.diagnoses: Counter[str] = Counter()
+        self.urgencies: Counter[str] = Counter()
         self.referred = 0
         self.values: defaultdict[str, list[float]] = defaultdict(list)
         self.step = max(-(-rows // MOST_SAMPLED), 1)
@@ -33,15 +43,12 @@ class Cohort:
         self.statuses[status] += 1
         self.kinds[kind] += 1
         self.referred += bool(row.get("refer"))
-        if "oct_diagnosis" in row:
-            self.diagnoses[str(row["oct_diagnosis"])] += 1
+        self.urgencies[str(row.get("urgency"))] += 1
+        self.diagnoses.update(
+            f"{column.title} {row[column.name]}" for column in COUNTED if column.name in row
+        )
         for reason in filter(None, str(row.get("reason", "")).split("; ")):
-            general = re.sub(
-                r"^B-scan \d+ of .*: |^\d+ of \d+(?= slices)",
-                lambda found: "" if ":" in found[0] else "some",
-                reason,
-            )
-            self.reasons[status, general] += 1
+            self.reasons[status, _general(reason)] += 1
         return row
 
     def quantiles(self) -> dict[str, list[float]]:

@@ -11,9 +11,8 @@ import numpy as np
 import pydicom
 from pydicom.sr.coding import Code
 
-from eyeground.core.columns import COLUMNS
 from eyeground.core.version import __version__
-from eyeground.measure.vessel_graph import Kind
+from eyeground.pipeline.columns import COLUMNS, HEADLINES
 from eyeground.pipeline.result import Result
 
 PRIVATE_SCHEME = "99EYEGROUND"
@@ -46,18 +45,17 @@ def dicom_files(source_path: Path, result: Result) -> dict[str, bytes]:
 
 
 def _segmentation(source: pydicom.Dataset, result: Result) -> pydicom.Dataset | None:
-    regions: dict[str, np.ndarray] = {}
-    if "disc" in result.tasks and (labels := result.disc_mask) is not None:
-        regions |= {"Optic disc": labels > 0, "Optic cup": labels == 2}
-    if (labels := result.vessel_mask) is not None:
-        regions["Retinal vessels"] = labels > 0
-        for name, kind in (("Retinal arteries", Kind.ARTERY), ("Retinal veins", Kind.VEIN)):
-            regions[name] = (labels == kind) | (labels == Kind.CROSSING)
+    regions = {
+        name: region
+        for task, value in result.values(chosen_only=True)
+        for name, region in task.regions(value, result.grid).items()
+    }
     if not regions:
         return None
     algorithm = hd.AlgorithmIdentificationSequence("Eyeground", ARTIFICIAL_INTELLIGENCE, __version__)
+    made = "SEMIAUTOMATIC" if result.correction and result.correction.edits else "AUTOMATIC"
     descriptions = [
-        hd.seg.SegmentDescription(number, name, ANATOMICAL_STRUCTURE, _code(name), "AUTOMATIC", algorithm)
+        hd.seg.SegmentDescription(number, name, ANATOMICAL_STRUCTURE, _code(name), made, algorithm)
         for number, name in enumerate(regions, 1)
     ]
     # highdicom takes photographs for multi-frame objects with functional groups, which they lack.
@@ -89,7 +87,7 @@ def _report(source: pydicom.Dataset, result: Result) -> pydicom.Dataset:
     ]
     verdicts = [
         hd.sr.QualitativeEvaluation(_code(name), _code(str(result.row[name]).lower()))
-        for name in ("oct_diagnosis", "refer")
+        for name in (*(column.name for column in HEADLINES if not column.numeric), "refer", "urgency")
         if name in result.row
     ]
     group = hd.sr.MeasurementsAndQualitativeEvaluations(

@@ -3,25 +3,20 @@
 import io
 import zlib
 
-import numpy as np
 from PIL import Image
 
-from eyeground.imaging.overlay import DISC_COLOURS, VESSEL_COLOURS
+from eyeground.imaging.overlay import IndexedPicture
 from eyeground.pipeline.result import Result
 
 
 def mask_files(result: Result) -> dict[str, bytes]:
-    files = {}
-    if "disc" in result.tasks and (labels := result.disc_mask) is not None:
-        files["disc"] = palette_png(labels, DISC_COLOURS)
-    if (labels := result.vessel_mask) is not None:
-        files["vessels"] = palette_png(labels, VESSEL_COLOURS)
-    return files
+    masks = {task.name: task.mask(value, result.grid) for task, value in result.values(chosen_only=True)}
+    return {name: palette_png(mask) for name, mask in masks.items() if mask}
 
 
-def palette_png(labels: np.ndarray, colours: np.ndarray, opacities: bytes | None = None) -> bytes:
-    image = Image.fromarray(labels)
-    image.putpalette(colours.tobytes())
+def palette_png(picture: IndexedPicture) -> bytes:
+    image = Image.fromarray(picture.labels)
+    image.putpalette(picture.colours.tobytes())
     buffer = io.BytesIO()
-    image.save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE, transparency=opacities)
+    image.save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE, transparency=picture.opacities)
     return buffer.getvalue()

@@ -3,19 +3,37 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import takewhile
 from typing import IO
+
+import orjson
 
 from eyeground.core.columns import Row, Value
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", *"\uff1d\uff0b\uff0d\uff20")
 
 
-def write_table(file: IO[bytes], columns: Sequence[str], rows: Iterable[Row]) -> None:
+def write_table(
+    file: IO[bytes], columns: Sequence[str], rows: Iterable[Row], numbers: Collection[str] = ()
+) -> None:
+    """The columns among `numbers` hold only finite ones. A run of them at the end is written many times faster."""
+    split = len(columns) - len(list(takewhile(numbers.__contains__, reversed(columns))))
+    head, tail = columns[:split], columns[split:]
+    checked = [place for place, name in enumerate(head) if name not in numbers]
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows([cell(row.get(name)) for name in columns] for row in rows)
+    csv.writer(text).writerow(columns)
+    writer = csv.writer(line := io.StringIO())
+    for row in rows:
+        cells = list(map(row.get, head))
+        for place in checked:
+            if cells[place] is not None:
+                cells[place] = cell(cells[place])
+        writer.writerow(cells)
+        rest = "," + orjson.dumps(list(map(row.get, tail))).decode()[1:-1].replace("null", "") if tail else ""
+        text.write(f"{line.getvalue()[:-2]}{rest}\r\n")
+        line.seek(0)
+        line.truncate()
     text.detach()
 
 

@@ -1,14 +1,32 @@
-"""The order in which a person should look at cases."""
+"""What lists of cases sort and filter by, and say about each."""
 
-from eyeground.core.columns import Row
+from eyeground.core.referral import NONE, URGENCIES
+from eyeground.pipeline.row import Conclusion
+from eyeground.tasks.catalogue import BY_NAME, TASKS
+
+#: The diagnosis filter's options, by their titles.
+FILTERS = {name: title for task in TASKS for name, title in task.filters.items()}
+#: Above any sum of concerns.
+LEVEL = 10
 
 
-def urgency(row: Row) -> float:
-    """Higher comes first: likely disease, then what could not be graded, then the least certain of the rest."""
-    chance = row.get("glaucoma_probability", 1 - float(row["p_normal"] or 0) if "p_normal" in row else None)
-    if row.get("refer"):
-        return 2.0 if chance is None else 2.0 + float(chance)
-    if row["status"] != "ok":
+def rank(conclusion: Conclusion) -> float:
+    """Higher comes first: by urgency, then the likeliest disease or the least certain."""
+    if not conclusion.summary.ran:
         return -1.0
-    interval = float(row.get("vcdr_high") or 0) - float(row.get("vcdr_low") or 0)
-    return float(chance or 0) + 0.2 * interval + 0.1 * (1 - float(row.get("quality") or 0))
+    level = len(URGENCIES) - 1 - URGENCIES.index(conclusion.values.get("urgency", NONE))
+    return LEVEL * level + sum(BY_NAME[name].concern(conclusion.values) for name in conclusion.summary.ran)
+
+
+def headline(conclusion: Conclusion) -> str:
+    summary = conclusion.summary
+    words = (BY_NAME[name].headline(conclusion.values) for name in summary.chosen if summary.status == "ok")
+    return ", ".join(filter(None, words)) or summary.status
+
+
+def tags(conclusion: Conclusion) -> list[str]:
+    """The causes of its referral, the filters that it passes, and `has:` before each task that was chosen."""
+    found = [say.referral.cause for say in conclusion.says]
+    for name in conclusion.summary.chosen:
+        found += [f"has:{name}", *BY_NAME[name].passes(conclusion.values)]
+    return found

@@ -2,66 +2,47 @@
 
 import io
 from collections import Counter
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from eyeground.batch.own_files import OwnFiles
-from eyeground.batch.store import Store
 from eyeground.core.columns import Row
 from eyeground.core.errors import EyegroundError
 from eyeground.core.layout import REVIEWED_FOLDER
-from eyeground.datasets.manifest import MANIFEST_FILE
-from eyeground.measure.vessel_graph import Kind
-from eyeground.pipeline.oct import DIAGNOSES
+from eyeground.datasets.manifest import FLAGS, MANIFEST_FILE, WORDS
 from eyeground.pipeline.result import Result
 from eyeground.report.tables import write_table
 from eyeground.review.originals import original_pixels
+from eyeground.store.cases import Case
+from eyeground.store.store import Store
+from eyeground.tasks.catalogue import FIRST, TASKS
+from eyeground.tasks.task import Refused
 
-MASKS = ("disc", "cup", "vessel", "artery", "vein")
-COLUMNS: tuple[str, ...] = ("image", "patient", "split", "view", "eye", *(f"{name}_mask" for name in MASKS))
-COLUMNS += ("fovea_x", "fovea_y", "glaucoma", "diagnosis", "quality", "source_file", "label_source")
+LABELS = tuple(name for task in TASKS for name in task.label_columns)
+CLASSES = (*FLAGS, *WORDS)
+COLUMNS = ("image", "patient", "split", "eye", *LABELS, "source_file", "label_source")
 ONE_VAL_IN = 4
+EXPORTED = "exported pictures"
 
 
 def export_reviewed(store: Store, own: OwnFiles) -> tuple[int, list[str]]:
     """How many cases were written, and why the others that are signed off were not."""
-    rows, left_out = [], []
-    for case in store.ids("signed_by IS NOT NULL"):
-        result = store.result(case)
+    rows, left_out, pictures = [], [], store.fact(EXPORTED) or {}
+    # Copies of one picture share their grades, and must not land in two splits.
+    for case in {
+        case.content: case for case in map(store.cases.get, store.listing.ids(reviewed="yes"))
+    }.values():
         try:
-            labels = _scan_labels(result) if result.kind == "oct" else _photograph_labels(result)
-            pictures = {
-                "image": original_pixels(
-                    store.origin(case), result, result.oct.worst_slice if result.oct else 0
-                )
-            }
-        except EyegroundError as error:
-            left_out.append(f"{result.file}: {error}")
-            continue
-        row: Row = {
-            "patient": result.patient or f"case {case}",
-            "eye": result.eye,
-            "source_file": result.file,
-        } | labels
-        row["label_source"] = (
-            f"corrected by a grader: {result.corrected}"
-            if result.corrected
-            else "model-labelled, accepted by a grader"
-        )
-        for column, values in (pictures | _masks(result)).items():
-            row[column] = (
-                f"images/{case}.png"
-                if column == "image"
-                else f"masks/{case}_{column.removesuffix('_mask')}.png"
-            )
-            with store.db:
-                own.write(f"{REVIEWED_FOLDER}/{row[column]}", _png(values))
-        rows.append(row)
-    with store.db:
+            rows.append(_export_case(store, own, case, pictures))
+        except (EyegroundError, Refused) as error:
+            left_out.append(f"{case.file}: {error}")
+    with store.transaction():
+        store.set_fact(EXPORTED, pictures)
         _assign_splits(store, rows)
         current = {f"{REVIEWED_FOLDER}/{value}" for row in rows for value in (*row.values(), MANIFEST_FILE)}
-        for name in set(own.under(REVIEWED_FOLDER)) - current:
+        for name in set(store.written.under(REVIEWED_FOLDER)) - current:
             own.remove(name)
         if rows:
             with own.open(f"{REVIEWED_FOLDER}/{MANIFEST_FILE}") as file:
@@ -69,43 +50,38 @@ def export_reviewed(store: Store, own: OwnFiles) -> tuple[int, list[str]]:
     return len(rows), left_out
 
 
-def _photograph_labels(result: Result) -> Row:
-    if result.grade == "ungradable":
-        return {"quality": "reject"}
-    labels: Row = {
-        "view": "disc" if result.kind == "disc_crop" else "whole",
-        "fovea_x": result.fovea_x,
-        "fovea_y": result.fovea_y,
-    }
-    return labels | {"glaucoma": {"glaucoma": 1, "no glaucoma": 0}.get(result.grade)}
+def _export_case(store: Store, own: OwnFiles, case: Case, pictures: dict[str, str]) -> Row:
+    result, row = store.result(case), store.row(case)
+    labels = _labels(result, row)
+    name = case.content[:16]
+    shown = str(slice_index := max(task.shown_slice(value) for task, value in result.values()))
+    # A picture that was exported before stays, also when its original is gone.
+    if pictures.get(name) != shown or not (store.folder / REVIEWED_FOLDER / f"images/{name}.png").is_file():
+        own.write(f"{REVIEWED_FOLDER}/images/{name}.png", _png(original_pixels(case, result, slice_index)))
+        pictures[name] = shown
+    for column, mask in labels.items():
+        if isinstance(mask, np.ndarray):
+            labels[column] = f"masks/{name}_{column.removesuffix('_mask')}.png"
+            own.write(f"{REVIEWED_FOLDER}/{labels[column]}", _png(mask))
+    source = (
+        f"corrected by a grader: {row['corrected']}"
+        if "corrected" in row
+        else "model-labelled, accepted by a grader"
+    )
+    who = {"patient": row.get("patient") or f"case {name}", "eye": row.get("eye")}
+    return {"image": f"images/{name}.png", **who, **labels, "source_file": case.file, "label_source": source}
 
 
-def _scan_labels(result: Result) -> Row:
-    if not result.oct or result.oct_diagnosis not in DIAGNOSES:
-        raise EyegroundError("its grade is none of normal, AMD and oedema.")
-    if result.oct_slices > 1 and result.oct_diagnosis != "normal" and result.oct.diagnosis == "normal":
-        raise EyegroundError("it is not known which slice shows the disease.")
-    return {"diagnosis": result.oct_diagnosis}
-
-
-def _masks(result: Result) -> dict[str, np.ndarray]:
-    masks: dict[str, np.ndarray] = {}
-    if (
-        result.grade != "ungradable"
-        and result.disc
-        and result.disc.cup
-        and (labels := result.disc_mask) is not None
-    ):
-        masks |= {"disc_mask": labels > 0, "cup_mask": labels == 2}
-    # Nobody checks every vessel of a case, unless they have worked on them.
-    if result.correction and result.correction.vessels and (labels := result.vessel_mask) is not None:
-        crossing = labels == Kind.CROSSING
-        masks |= {
-            "vessel_mask": labels > 0,
-            "artery_mask": crossing | (labels == Kind.ARTERY),
-            "vein_mask": crossing | (labels == Kind.VEIN),
-        }
-    return masks
+def _labels(result: Result, row: Row) -> dict[str, Any]:
+    assert result.correction
+    if not result.previews:
+        raise Refused("it is not a picture of a retina.")
+    is_rejected = FIRST.name in result.correction.grades
+    labels: dict[str, Any] = {}
+    for task, value in result.values():
+        if task is FIRST or not is_rejected:
+            labels |= task.labels(value, row, result.correction, result.grid)
+    return labels
 
 
 def _assign_splits(store: Store, rows: list[Row]) -> None:
@@ -116,7 +92,7 @@ def _assign_splits(store: Store, rows: list[Row]) -> None:
     for row in sorted(rows, key=lambda row: str(row["patient"]).casefold() not in splits):
         patient, label = (
             str(row["patient"]).casefold(),
-            (row.get("glaucoma"), row.get("diagnosis"), "cup_mask" in row),
+            tuple(row.get(name) if name in CLASSES else name in row for name in LABELS),
         )
         needs_val = seen[*label, "train"] > (ONE_VAL_IN - 1) * seen[*label, "val"]
         row["split"] = splits.setdefault(patient, "val" if needs_val else "train")

@@ -9,12 +9,13 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from eyeground.batch.export import export_tables
+from eyeground.batch.export import export_folder
+from eyeground.batch.folder import bring_to_format
 from eyeground.batch.own_files import OwnFiles, sole_writer
-from eyeground.batch.store import Store
 from eyeground.core.errors import WrongCall
 from eyeground.review.guard import Guard
 from eyeground.review.routes import routes
+from eyeground.store.store import Store
 
 
 class ReviewServer:
@@ -22,6 +23,7 @@ class ReviewServer:
 
     def __init__(self, folder: Path, port: int = 0) -> None:
         self.folder = folder
+        bring_to_format(folder)
         self._revisions_at_start = self._revisions()
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
@@ -47,8 +49,8 @@ class ReviewServer:
             uvicorn.Server(config).run([self._socket])
         if self._revisions() != self._revisions_at_start:
             with sole_writer(self.folder), closing(Store(self.folder)) as store:
-                export_tables(store, OwnFiles(store))
+                export_folder(store, OwnFiles(store))
 
     def _revisions(self) -> int:
         with closing(Store(self.folder)) as store:
-            return store.db.execute("SELECT count(*) FROM revisions").fetchone()[0]
+            return store.grading.count()

@@ -22,10 +22,11 @@ from eyeground.datasets.manifest import Sample
 from eyeground.evaluation.figures import STATISTICS, estimate
 from eyeground.evaluation.scoring import Trial, score_trial
 from eyeground.models.card import WEIGHTS_FILE, Card
-from eyeground.models.model import Model
-from eyeground.pipeline.lineup import TASKS, Choice
-from eyeground.training.job import Job, find_recipe, recipe_options, run_recipe
-from eyeground.training.local_data import LABELLED, TAUGHT, is_labelled, local_samples
+from eyeground.models.model import Model, shipped
+from eyeground.pipeline.selection import Selection
+from eyeground.tasks.catalogue import BY_NAME, OPTIONAL
+from eyeground.training.job import TrainingRun, find_recipe, recipe_options, run_recipe
+from eyeground.training.local_data import LABELLED, TAUGHT, local_samples
 from eyeground.training.loop import OnStep
 from eyeground.training.losses.mmd import moment_mmd
 from eyeground.training.losses.size_constraints import size_loss
@@ -36,13 +37,6 @@ MMD_WEIGHT, SIZE_WEIGHT = 0.1, 0.1
 RATES = {"rate": 3e-4, "encoder_rate": 1e-4}
 #: For each map of a task, the least and the greatest share of an example that anatomy allows.
 SHARES = {"disc": ((0.18, 0.55), (0.005, 0.45)), "vessels": ((0.005, 0.3),)}
-#: The new model is kept if it gains in the sum of these.
-JUDGED_BY = {
-    "disc": ("disc_dice", "cup_dice", "vcdr_error"),
-    "glaucoma": ("glaucoma_auc", "calibration_error"),
-    "vessels": ("vessel_dice", "artery_dice", "vein_dice"),
-    "oct": ("edema_balanced_accuracy", "oct_accuracy", "edema_auc"),
-}
 
 
 @dataclass(frozen=True)
@@ -109,12 +103,12 @@ class Adaptation(Recipe):
         return self.parent.card.thresholds
 
 
-def adapt(job: Job, on_step: OnStep | None = None) -> Verdict:
+def adapt(job: TrainingRun, on_step: OnStep | None = None) -> Verdict:
     """`job.recipe` is the task, and its one manifest may be a folder of pictures."""
     task, (source,) = job.recipe, job.manifests
-    if task not in TASKS:
-        raise WrongCall(f"--task is one of {', '.join(TASKS)}")
-    parent = Model(job.start_from or task)
+    if task not in OPTIONAL:
+        raise WrongCall(f"--task is one of {', '.join(OPTIONAL)}")
+    parent = Model(job.start_from or shipped(task))
     if parent.card.recipe != task:
         raise WrongCall(
             f"{parent.folder} was not made by the recipe {task}, so it can't be adapted for that task"
@@ -122,7 +116,11 @@ def adapt(job: Job, on_step: OnStep | None = None) -> Verdict:
     samples = local_samples(source, task, parent)
     recipe_type = find_recipe(task)
     options: dict[str, Any] = recipe_options(recipe_type, {}) | parent.card.training["options"]
-    options |= RATES | {"landmarks": "landmarks", "disc": "disc", "teacher": str(parent.folder)}
+    options |= (
+        RATES
+        | {"ungraded": 0}
+        | {"landmarks": "shipped:landmarks", "disc": "shipped:disc", "teacher": str(parent.folder)}
+    )
     weights: Mapping[str, float] = {LABELLED: 1.0, TAUGHT: 0.5}
     inner = recipe_type(
         [sample for sample in samples if sample.split == "train"], options, weights, calibrates=False
@@ -131,7 +129,7 @@ def adapt(job: Job, on_step: OnStep | None = None) -> Verdict:
     words += ["--minutes", f"{job.minutes:g}", "--seed", str(job.seed), "--start-from", parent.folder.name]
     card = run_recipe(Adaptation(inner, parent), job, shlex.join(words), on_step)
 
-    held_back = [sample for sample in samples if sample.split == "val" and is_labelled(sample, task)]
+    held_back = [sample for sample in samples if sample.split == "val" and BY_NAME[task].is_labelled(sample)]
     before, after = (_measure(task, folder, held_back) for folder in (parent.folder, job.out))
     verdict = Verdict(len(held_back), {name: before[name] for name in before if name in after}, after)
     if verdict.kept_old:
@@ -143,10 +141,10 @@ def adapt(job: Job, on_step: OnStep | None = None) -> Verdict:
 
 
 def _measure(task: str, model: Path, samples: Sequence[Sample]) -> dict[str, float]:
-    choice = Choice.of(task, {task: model})
-    scores = [score_trial(Trial(sample, choice)) for sample in samples]
+    selection = Selection.of(task, {task: model})
+    scores = [score_trial(Trial(sample, selection)) for sample in samples]
     return {
         name: figure.value
-        for name in JUDGED_BY[task]
+        for name in BY_NAME[task].judged_by
         if (figure := estimate(STATISTICS[name], samples, scores))
     }

@@ -62,6 +62,9 @@ def load_weights(network: nn.Module, model: Model, only: tuple[str, ...] = ("",)
         )
         if not (is_stored and name.startswith(only)):
             continue
+        # A head that the network gained after the model was made starts untrained.
+        if name not in stored and name.startswith(getattr(network, "later_heads", ())):
+            continue
         if name not in stored or tuple(stored[name].dims) != value.shape:
             raise WrongCall(f"{model.folder} is another network than this recipe's: {name} does not fit")
         if onnx.external_data_helper.uses_external_data(stored[name]):

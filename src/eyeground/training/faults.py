@@ -6,6 +6,18 @@ import numpy as np
 from eyeground.training.augment import smooth_noise, to_bytes
 
 
+def add_shadow(pixels: np.ndarray, severity: float, rng: np.random.Generator) -> np.ndarray:
+    """The shadow that a small pupil casts on the macula, in the middle of a close-up."""
+    offsets = np.linspace(-1, 1, len(pixels), dtype=np.float32)
+    x, y = rng.normal(0, 0.12, 2)
+    reach = np.hypot(offsets - x, offsets[:, None] - y) / rng.uniform(0.5, 1.1)
+    left = 1 - (1 - 0.02**severity) * np.exp(-((reach + 0.1 * smooth_noise(rng, pixels.shape, 4)) ** 4))
+    veil = rng.uniform(0, 25) * rng.uniform(0.6, 1, 3)
+    return to_bytes(
+        veil + (pixels - veil) * left[..., None] + rng.uniform(0, 1.2) * rng.standard_normal(pixels.shape)
+    )
+
+
 def spoil(
     pixels: np.ndarray, fault: str, severity: float, disc_px: float, rng: np.random.Generator
 ) -> np.ndarray:

@@ -31,11 +31,11 @@ def draw_impostor(fundus: np.ndarray, everyday: Sequence[np.ndarray], rng: np.ra
     size, choice = len(fundus), rng.random()
     if choice < 0.1:
         return _angiogram(fundus, rng)
-    if choice < 0.22:
+    if choice < 0.18:
         return _ultra_widefield(fundus, rng)
-    if choice < 0.34:
+    if choice < 0.38:
         pixels = _outer_eye(size, rng)
-    elif choice < 0.42:
+    elif choice < 0.44:
         pixels = _document(size, rng)
     elif choice < 0.52:
         pixels = _shapes(size, rng)
@@ -66,15 +66,24 @@ def _angiogram(fundus: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return to_bytes((dye * inside)[..., None] * rng.uniform(0.85, 1.15, 3))
 
 
-def _ultra_widefield(fundus: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The posterior pole small in the middle of a wide oval, in two laser colours, behind lids and lashes."""
+def draw_wide_field(fundus: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A true-colour wide-field photograph in this camera's colours, so that only its scale marks it."""
+    return _widened(fundus, rng) * _ellipse(len(fundus), 0.5, 0.5)[..., None]
+
+
+def _widened(fundus: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     size = len(fundus)
     x, y = np.meshgrid(*[np.linspace(-1, 1, size, dtype=np.float32)] * 2)
     radius = np.hypot(x, y) + 1e-6
     stretch = 0.46 * size * np.tanh(radius * rng.uniform(3.2, 5)) / radius
-    pixels = cv2.remap(
+    return cv2.remap(
         cv2.blur(fundus, (3, 3)), size / 2 + x * stretch, size / 2 + y * stretch, cv2.INTER_LINEAR
     )
+
+
+def _ultra_widefield(fundus: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The posterior pole small in the middle of a wide oval, in two laser colours, behind lids and lashes."""
+    size, pixels = len(fundus), _widened(fundus, rng)
     colours = np.array([rng.uniform(0.4, 1), rng.uniform(0.9, 1.6), rng.choice([0.05, rng.uniform(0, 1)])])
     mottle = 1 + 0.15 * smooth_noise(rng, pixels.shape, 5) + 0.04 * smooth_noise(rng, pixels.shape, 50)
     pixels = to_bytes(pixels * colours * mottle[..., None])
@@ -87,23 +96,36 @@ def _ultra_widefield(fundus: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
 
 def _outer_eye(size: int, rng: np.random.Generator) -> np.ndarray:
-    skin = np.array([230, 170, 140]) * rng.uniform(0.25, 1.05)
+    """From a portrait's eye to a slit lamp's, where a red conjunctiva or the pupil's reflex fills the picture."""
+    skin = np.array([230, 170, 140]) * rng.uniform(0.25, 1.05) * np.exp(rng.normal(0, 0.1, 3))
     pixels = to_bytes(skin * (1 + 0.12 * smooth_noise(rng, (size, size), 4))[..., None])
     eye = np.full_like(pixels, to_bytes(rng.uniform(150, 240) * np.array([1, 0.92, 0.88])))
-    middle, iris = (round(size * rng.uniform(0.42, 0.58)), size // 2), size * rng.uniform(0.16, 0.42)
+    eye = to_bytes(eye * (1 - rng.uniform(0, 0.55) * (rng.random() < 0.5) * np.array([0.1, 1, 1])))
+    for _ in range(rng.integers(0, 60)):
+        path = rng.uniform(0, size, 2) + np.cumsum(rng.normal(rng.normal(0, 3, 2), 2.5, (12, 2)), axis=0)
+        cv2.polylines(eye, [path.astype(np.int32)], False, (170, 50, 45), 1, cv2.LINE_AA)
+    middle = tuple(np.round(size * rng.normal(0.5, 0.08, 2)).astype(int).tolist())
+    iris = size * rng.uniform(0.14, 0.55)
     colour = np.array([[110, 65, 35], [90, 120, 150], [60, 35, 25], [110, 120, 80]])[rng.integers(4)]
     cv2.circle(eye, middle, round(iris), colour.tolist(), -1, cv2.LINE_AA)
     for angle in rng.uniform(0, 2 * np.pi, 90):
         tip = np.round(middle + 0.93 * iris * np.array([np.cos(angle), np.sin(angle)])).astype(int)
         cv2.line(eye, middle, tip.tolist(), (colour * rng.uniform(0.6, 1.5)).tolist(), 1, cv2.LINE_AA)
-    pupil = (200, 80, 30) if rng.random() < 0.4 else (10, 10, 10)
-    cv2.circle(eye, middle, round(iris * rng.uniform(0.25, 0.7)), pupil, -1, cv2.LINE_AA)
+    pupils = np.array([(200, 80, 30), (10, 10, 10), (10, 10, 10), (170, 170, 160), (190, 140, 60)])
+    pupil = (pupils[rng.integers(len(pupils))] * rng.uniform(0.6, 1.2)).tolist()
+    cv2.circle(eye, middle, round(iris * rng.uniform(0.2, 0.85)), pupil, -1, cv2.LINE_AA)
     cv2.circle(
         eye, (middle + rng.integers(-12, 12, 2)).tolist(), int(rng.integers(2, 8)), (255, 255, 255), -1
     )
     opening = _ellipse(size, iris / size * rng.uniform(2, 2.8), iris / size * rng.uniform(0.8, 1.2))
     pixels[opening] = eye[opening]
-    return cv2.GaussianBlur(pixels, (0, 0), log_uniform(rng, 0.4, 4))
+    for left in rng.uniform(0, size, rng.integers(0, 50)):
+        root = np.array([left, opening[:, int(left)].argmax()])
+        tip = root + rng.normal((0, -0.1), 0.04) * size
+        cv2.line(pixels, root.astype(int).tolist(), tip.astype(int).tolist(), (25, 18, 15), 1, cv2.LINE_AA)
+    flash = np.exp(rng.uniform(0, 0.4) * smooth_noise(rng, pixels.shape, 3))[..., None]
+    tint = FUNDUS_COLOUR ** rng.uniform(0, 1) if rng.random() < 0.4 else 1
+    return cv2.GaussianBlur(to_bytes(pixels * flash * tint), (0, 0), log_uniform(rng, 0.4, 4))
 
 
 def _document(size: int, rng: np.random.Generator) -> np.ndarray:

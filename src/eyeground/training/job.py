@@ -15,10 +15,10 @@ import torch
 
 from eyeground.core.errors import WrongCall
 from eyeground.core.version import __version__
-from eyeground.datasets.credits import describe_data
+from eyeground.datasets.credits import describe_data, merge_data
 from eyeground.datasets.manifest import check_files, read_manifests
 from eyeground.models.card import CARD_FILE, WEIGHTS_FILE, Card
-from eyeground.models.model import Model
+from eyeground.models.model import SHIPPED_PREFIX, Model
 from eyeground.training.checkpoint import read_state
 from eyeground.training.export import export_onnx, load_weights
 from eyeground.training.loop import OnStep, fit
@@ -26,9 +26,10 @@ from eyeground.training.optimiser import OPTIMISER_DEFAULTS, OPTIMISERS
 from eyeground.training.recipe import Recipe
 
 RECIPES = {
-    "landmarks": "landmarks.Landmarks",
+    "landmarks": "landmarks.LandmarksRecipe",
     "disc": "disc.Disc",
     "glaucoma": "glaucoma.Glaucoma",
+    "retina": "retina.Retina",
     "vessels": "vessels.Vessels",
     "oct": "oct.Oct",
     "triage": "triage.Triage",
@@ -44,7 +45,7 @@ MODEL_OPTIONS = ("teacher", "landmarks", "disc", "source")
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingRun:
     """The arguments of `eyeground train`."""
 
     recipe: str
@@ -78,7 +79,7 @@ class Job:
         return " ".join(words + [f"{option} {shlex.quote(str(value))}" for option, value in options])
 
 
-def train(job: Job, on_step: OnStep | None = None) -> Card:
+def train(job: TrainingRun, on_step: OnStep | None = None) -> Card:
     """Train, or go on training; then export, calibrate and write the card."""
     recipe_type = find_recipe(job.recipe)
     options = recipe_options(recipe_type, job.settings)
@@ -90,7 +91,7 @@ def train(job: Job, on_step: OnStep | None = None) -> Card:
     return run_recipe(recipe_type(samples, options, job.weights), job, job.command(), on_step)
 
 
-def run_recipe(recipe: Recipe, job: Job, command: str, on_step: OnStep | None = None) -> Card:
+def run_recipe(recipe: Recipe, job: TrainingRun, command: str, on_step: OnStep | None = None) -> Card:
     if not 0 < job.minutes < math.inf:
         raise WrongCall("--minutes must be above 0")
     device, options = _device(job.device), recipe.options
@@ -120,9 +121,9 @@ def run_recipe(recipe: Recipe, job: Job, command: str, on_step: OnStep | None = 
     weights = export_onnx(network, recipe)
     (job.out / CARD_FILE).unlink(missing_ok=True)
     (job.out / WEIGHTS_FILE).write_bytes(weights)
-    data = describe_data(recipe.samples, recipe.train)
+    data = describe_data(recipe.samples, recipe.learnt_from)
     if parent:
-        data += [entry for entry in parent.card.training_data if entry not in data]
+        data = merge_data(data, parent.card.training_data)
     card = Card(
         task=recipe.task,
         recipe=job.recipe,
@@ -151,7 +152,7 @@ def run_recipe(recipe: Recipe, job: Job, command: str, on_step: OnStep | None = 
 def _without_paths(options: Mapping[str, Any]) -> dict[str, Any]:
     """A card may be passed on, so it names other models by their folder's name alone."""
     return {
-        name: Path(value).name if name in MODEL_OPTIONS and value else value
+        name: Path(value.removeprefix(SHIPPED_PREFIX)).name if name in MODEL_OPTIONS and value else value
         for name, value in options.items()
     }
 

@@ -7,19 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from eyeground.core.errors import WrongCall
-from eyeground.datasets.manifest import MANIFEST_FILE, Sample, check_files, read_manifests
+from eyeground.datasets.manifest import FLAGS, MANIFEST_FILE, WORDS, Sample, check_files, read_manifests
 from eyeground.models.model import Model
 from eyeground.pipeline.analysis import analyze
-from eyeground.pipeline.oct import DIAGNOSES
-from eyeground.pipeline.result import Result
 from eyeground.readers.discovery import discover
+from eyeground.tasks.catalogue import BY_NAME
 from eyeground.training.recipe import Recipe
 
 LABELLED, TAUGHT = "local, labelled", "local, model-labelled"
 #: Of the unlabelled pictures, which keeps the whole adaptation within minutes.
 MOST_TAUGHT = 300
 ONE_HELD_BACK_IN = 4
-SURE = 0.8
+CLASSES = (*FLAGS, *WORDS)
 
 
 def local_samples(source: Path, task: str, teacher: Model) -> list[Sample]:
@@ -32,7 +31,7 @@ def local_samples(source: Path, task: str, teacher: Model) -> list[Sample]:
             sample for sample in read_manifests([source], default_split="train") if sample.split != "test"
         ]
         check_files(samples)
-    labelled = [replace(sample, dataset=LABELLED) for sample in samples if is_labelled(sample, task)]
+    labelled = [replace(sample, dataset=LABELLED) for sample in samples if BY_NAME[task].is_labelled(sample)]
     held_back = {sample.patient for sample in labelled if sample.split == "val"} or _some_patients(
         labelled, task
     )
@@ -42,7 +41,7 @@ def local_samples(source: Path, task: str, teacher: Model) -> list[Sample]:
     others = [
         replace(sample, dataset=TAUGHT, split="train", labels={}, numbers={}, masks={})
         for sample in samples
-        if not is_labelled(sample, task) and sample.patient not in held_back
+        if not BY_NAME[task].is_labelled(sample) and sample.patient not in held_back
     ]
     taught = [
         row for sample in Recipe.thinned(others, MOST_TAUGHT) if (row := _taught(sample, task, teacher))
@@ -52,46 +51,30 @@ def local_samples(source: Path, task: str, teacher: Model) -> list[Sample]:
     return labelled + taught
 
 
-def is_labelled(sample: Sample, task: str) -> bool:
-    has_label = {"disc": "disc" in sample.masks, "vessels": "vessel" in sample.masks, "oct": sample.is_oct}
-    return has_label.get(task, "glaucoma" in sample.numbers)
-
-
 def _some_patients(labelled: Sequence[Sample], task: str) -> set[str]:
     """Every fourth, counted through one class after the other, so that each class has its share."""
 
     def label(sample: Sample) -> str:
-        return str((sample.numbers.get("edema" if task == "oct" else task), sample.labels.get("diagnosis")))
+        return str(
+            [
+                sample.numbers.get(name, sample.labels.get(name))
+                for name in ("edema", *BY_NAME[task].label_columns)
+                if name in CLASSES
+            ]
+        )
 
     shuffled = [labelled[index] for index in np.random.default_rng(0).permutation(len(labelled))]
     patients = list(dict.fromkeys(sample.patient for sample in sorted(shuffled, key=label)))
     return set(patients[1::ONE_HELD_BACK_IN])
 
 
-def _taught(sample: Sample, task: str, teacher: Model) -> Sample | None:
-    """Classes are filled in here where the teacher is sure; the disc and vessel recipes draw their own masks."""
-    if task in ("disc", "vessels"):
-        result = analyze(sample.image, tasks="disc")
-        is_usable = result.kind == "fundus" or (task == "disc" and result.kind == "disc_crop")
-        return sample if result.status == "ok" and is_usable else None
-    result = analyze(sample.image, tasks=task, models={task: teacher.folder})
-    return _with_diagnosis(sample, result) if task == "oct" else _with_glaucoma(sample, result)
-
-
-def _with_diagnosis(sample: Sample, result: Result) -> Sample | None:
-    if (
-        result.oct_slices != 1
-        or result.oct_diagnosis not in DIAGNOSES
-        or getattr(result, f"p_{result.oct_diagnosis}") < SURE
-    ):
+def _taught(sample: Sample, name: str, teacher: Model) -> Sample | None:
+    """With the classes that the teacher is sure of. The disc and vessel recipes draw their own masks."""
+    task, result = BY_NAME[name], analyze(sample.image, tasks=name, models={name: teacher.folder})
+    labels = task.sure_labels(result.findings.sure(task), result.row) if result.status == "ok" else None
+    if labels is None:
         return None
-    return replace(sample, labels={"diagnosis": result.oct_diagnosis})
-
-
-def _with_glaucoma(sample: Sample, result: Result) -> Sample | None:
-    if not result.glaucoma:
-        return None
-    chance, threshold = result.glaucoma_probability, result.glaucoma.refer_above
-    if threshold / 3 < chance < min(3 * threshold, SURE):
-        return None
-    return replace(sample, numbers={"glaucoma": float(result.refer)})
+    words = {column: label for column, label in labels.items() if column in WORDS}
+    return replace(
+        sample, labels=words, numbers={column: labels[column] for column in labels.keys() - words.keys()}
+    )

@@ -18,7 +18,8 @@ from eyeground.training.recipe import Batch, Recipe
 LOG_FILE = "log.jsonl"
 #: The least and the most time between checkpoints.
 CHECKPOINT_SECONDS = (5, 60)
-SETTLING_BATCHES = 60
+SETTLING_BATCHES = 40
+VALIDATIONS = 8
 
 #: Called after every step with the share of the budget that is spent, and the loss.
 OnStep = Callable[[float, float], None]
@@ -40,9 +41,8 @@ def fit(
     optimisers = build_optimisers(network, recipe.options)
     if state.steps:
         restore_checkpoint(folder, network, optimisers)
-    if state.seconds < seconds:
-        recipe.prepare()
-        folder.mkdir(parents=True, exist_ok=True)
+    recipe.prepare()
+    folder.mkdir(parents=True, exist_ok=True)
     half_precision = device.type == "cuda" and torch.cuda.is_bf16_supported()
     recent: defaultdict[str, list[float]] = defaultdict(list)
     saved_at, interval = state.seconds, min(max(seconds / 8, CHECKPOINT_SECONDS[0]), CHECKPOINT_SECONDS[1])
@@ -71,15 +71,20 @@ def fit(
             if state.seconds >= seconds:
                 _settle_statistics(recipe, network, rng, device, min(state.steps, SETTLING_BATCHES))
             save_checkpoint(folder, state, network, optimisers)
-            with torch.no_grad():
-                recent |= {name: [value] for name, value in recipe.validate(network.eval()).items()}
-            network.train()
+            if interval < CHECKPOINT_SECONDS[1] or _part(state.seconds, seconds) > _part(saved_at, seconds):
+                with torch.no_grad():
+                    recent |= {name: [value] for name, value in recipe.validate(network.eval()).items()}
+                network.train()
             _log(folder, state, recent)
             saved_at = state.seconds
             recent.clear()
         if on_step:
             on_step(min(state.seconds / seconds, 1.0), loss.item())
     network.cpu().eval()
+
+
+def _part(spent: float, budget: float) -> int:
+    return int(VALIDATIONS * spent / budget)
 
 
 def draw_batch(recipe: Recipe, rng: np.random.Generator, device: torch.device) -> Batch:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from eyeground.core.errors import WrongCall
@@ -52,6 +53,8 @@ class Recipe(ABC):
         self.weights = weights
         #: The thresholds of the model that the run starts from, if any.
         self.parent_thresholds: Mapping[str, Any] = {}
+        #: The rows that `prepare` really took. The card counts these.
+        self.learnt_from: list[Sample] = []
         self.train = [sample for sample in samples if sample.split == "train" and self.uses(sample)]
         self.val = [sample for sample in samples if sample.split == "val" and self.uses(sample)]
         if not self.train:
@@ -113,7 +116,16 @@ class Recipe(ABC):
         for sample in samples:
             if (item := load(sample)) is not None:
                 groups[sample.dataset].append(item)
+                self.learnt_from.append(sample)
         return Pool([(items, self.weights.get(name, 1.0)) for name, items in groups.items()])
+
+
+def answers(network: nn.Module, images: Sequence[np.ndarray], batch: int = 8) -> list[Tensor]:
+    """Each of the network's outputs for all of the prepared images."""
+    device = next(network.parameters()).device
+    batches = (torch.from_numpy(np.stack(images[at : at + batch])) for at in range(0, len(images), batch))
+    parts = [network(each.to(device, torch.float32, memory_format=torch.channels_last)) for each in batches]
+    return [torch.cat(output).cpu() for output in zip(*parts, strict=True)]
 
 
 class Pool(Generic[Item]):

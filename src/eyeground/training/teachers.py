@@ -7,9 +7,9 @@ from typing import Any
 
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.field import find_field
+from eyeground.inference.disc import DiscOutlines, segment_disc
+from eyeground.inference.landmarks import Landmarks, find_landmarks
 from eyeground.models.model import Model
-from eyeground.pipeline.disc import DiscFinding, segment_disc
-from eyeground.pipeline.landmarks import Landmarks, find_landmarks
 from eyeground.readers.pictures import read_picture
 
 _answers: dict[tuple[Any, ...], Any] = {}
@@ -22,7 +22,9 @@ def locate_disc(sample: Sample, landmarks: Model) -> Landmarks:
     return _answers[key]
 
 
-def outline_disc(sample: Sample, landmarks: Model, disc: Model, *, quick: bool = False) -> DiscFinding | None:
+def outline_disc(
+    sample: Sample, landmarks: Model, disc: Model, *, quick: bool = False
+) -> DiscOutlines | None:
     """The disc and cup as analysis finds them."""
     if (key := (*_key(sample, landmarks, disc), quick)) not in _answers:
         guess, picture = locate_disc(sample, landmarks), read_picture(sample.image)

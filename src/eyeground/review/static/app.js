@@ -34,16 +34,24 @@ function show(next) {
   if (isNew || note.value.trim() === (shown.row.note ?? "")) note.value = next.row.note ?? "";
   shown = next;
   if (isNew) editor.reset();
+  shown.layers.forEach(addLayerButton);
   viewer.show(shown, isNew);
   editor.highlight();
   showPanel(shown, run);
   showSlices(shown, viewer.slice);
   worklist.update(shown);
   worklist.mark(shown.id);
-  const has = { disc: shown.disc, cup: shown.cup, arteries: shown.vessels, veins: shown.vessels, zones: shown.disc, heat: shown.heat };
-  Object.assign(has, { "scan-heat": shown.slices, "red-free": shown.field_diameter, fellow: shown.fellow });
+  const has = { disc: shown.disc, cup: shown.cup, zones: shown.disc && shown.zones, "red-free": shown.field_diameter, fellow: shown.fellow };
+  for (const { name } of shown.layers) has[name] = true;
   for (const button of document.querySelectorAll("[data-layer]")) button.hidden = !has[button.dataset.layer];
   byId("to-disc").hidden = !shown.disc;
+}
+
+function addLayerButton({ name, title, key, is_on }) {
+  if (document.querySelector(`[data-layer="${name}"]`)) return;
+  const button = html("button", { "data-layer": name, "data-key": key, title: `Key: ${key.toUpperCase()}` }, title);
+  document.querySelector("[data-layer=zones]").before(button);
+  setLayer(button, is_on);
 }
 
 async function open(id) {
@@ -96,14 +104,19 @@ function goToSlice(index) {
   showSlices(shown, viewer.slice);
 }
 
-function toggle(button, isOn = button.ariaPressed !== "true") {
+function setLayer(button, isOn) {
   button.ariaPressed = isOn;
   document.body.classList.toggle(`show-${button.dataset.layer}`, isOn);
+}
+
+function toggleLayer(button) {
+  setLayer(button, button.ariaPressed !== "true");
   if (shown) viewer.drawMarks();
 }
 
 const isVolume = () => shown?.slices?.length > 1;
-const grade = (name) => edit(({ row }) => ({ grade: row.grade === name ? null : name }));
+const grade = ({ task, grade }) =>
+  edit(({ grades }) => (grades.some((each) => each.grade === grade && each.is_given) ? { ungrade: task } : { grade }));
 const CLICKS = {
   "to-disc": () => viewer.toDisc(),
   fit: () => viewer.fit(),
@@ -163,11 +176,9 @@ byId("filters").addEventListener("input", () => {
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 for (const [id, onClick] of Object.entries(CLICKS)) byId(id).addEventListener("click", onClick);
 for (const button of document.querySelectorAll("[data-key]")) button.title = `Key: ${button.dataset.key.toUpperCase()}`;
-for (const button of document.querySelectorAll("[data-layer]")) {
-  toggle(button, button.ariaPressed === "true");
-  button.addEventListener("click", () => toggle(button));
-}
-byId("grades").addEventListener("click", ({ target }) => target.closest("button") && grade(target.closest("button").dataset.grade));
+for (const button of document.querySelectorAll("[data-layer]")) setLayer(button, button.ariaPressed === "true");
+byId("layers").addEventListener("click", ({ target }) => target.dataset.layer && toggleLayer(target));
+byId("grades").addEventListener("click", ({ target }) => target.closest("button") && grade(target.closest("button").dataset));
 byId("all").addEventListener("toggle", () => shown && showAllMeasurements(shown, run));
 byId("slice").addEventListener("input", ({ target }) => goToSlice(target.valueAsNumber));
 byId("strip").addEventListener("click", ({ clientX, currentTarget }) => {
@@ -183,5 +194,6 @@ window.addEventListener("beforeunload", (event) => hasUnsavedNote() && event.pre
 
 inTurn(async () => {
   [run] = await Promise.all([runLoaded, worklist.reload()]);
+  byId("diagnosis").append(...Object.entries(run.filters).map(([value, title]) => html("option", { value }, title)));
   await open(worklist.cases[0]?.id);
 });

@@ -31,11 +31,3 @@ export function tell(text) {
 }
 
 export const EYES = { L: "Left eye", R: "Right eye" };
-export const DIAGNOSES = { normal: "normal", amd: "AMD", edema: "oedema", uncertain: "uncertain" };
-
-export function finding(row) {
-  if (row.oct_diagnosis) return `OCT ${DIAGNOSES[row.oct_diagnosis]}`;
-  if (row.status !== "ok") return row.status;
-  const parts = [["vCDR", row.vcdr], ["risk", row.glaucoma_probability]].filter(([, value]) => value != null);
-  return parts.map(([name, value]) => `${name} ${value.toFixed(2)}`).join(", ") || "no disc";
-}

@@ -1,17 +1,6 @@
-import { byId, DIAGNOSES, EYES, html, svg } from "./common.js";
+import { byId, EYES, html, svg } from "./common.js";
 
-const HEADLINE = {
-  vcdr: "Vertical cup-to-disc",
-  glaucoma_probability: "Glaucoma probability",
-  rim_to_disc: "Narrowest rim",
-  avr: "Artery-to-vein ratio",
-  tortuosity: "Tortuosity",
-  vessel_density: "Vessel density",
-  p_normal: "Normal",
-  p_amd: "AMD",
-  p_edema: "Oedema",
-  quality: "Quality",
-};
+const VERDICTS = { urgent: "Refer urgently", routine: "Refer", retake: "Retake" };
 const RIM_PLOT = { left: 26, width: 262, height: 70, most: 0.5 };
 
 const figure = (value) => (Number.isInteger(value) || Math.abs(value) >= 100 ? value.toFixed(0) : value.toFixed(Math.abs(value) < 10 ? 3 : 1));
@@ -21,18 +10,18 @@ export function showPanel(shown, run) {
   byId("file").textContent = row.file;
   const signature = row.signed_by && `signed off by ${row.signed_by}, ${new Date(row.signed_at).toLocaleString()}`;
   byId("about").textContent = [row.patient, row.date, EYES[row.eye], row.corrected && `corrected: ${row.corrected}`, signature].filter(Boolean).join(" · ");
-  byId("verdict").textContent = row.refer ? `▲ Refer: ${row.refer_reason}` : row.refer === false ? "No referral" : `Status: ${row.status}`;
+  byId("verdict").textContent = row.refer ? `▲ ${VERDICTS[row.urgency]}: ${row.refer_reason}` : row.refer === false ? "No referral" : `Status: ${row.status}`;
   byId("verdict").className = row.refer ? "referred" : "";
   byId("reason").textContent = row.reason ?? "";
-  const headline = Object.entries(HEADLINE).filter(([name]) => name in row);
+  const headline = run.headlines.filter((name) => run.columns[name].numeric && name in row);
   const heading = headline.length ? [html("p", { class: "heading" }, html("span", {}, "Open a row for its definition"), html("span", {}, "place in cohort"))] : [];
-  byId("headline").replaceChildren(...heading, ...headline.map(([name, title]) => measurement(name, title, shown, run)));
+  byId("headline").replaceChildren(...heading, ...headline.map((name) => measurement(name, run.columns[name].title, shown, run)));
   byId("rim").replaceChildren(...(shown.rim ? rimPlot(shown.rim) : []));
   showAllMeasurements(shown, run);
-  byId("history").replaceChildren(...shown.history.toReversed().map((step) => historyStep(step, shown)));
+  byId("history").replaceChildren(...shown.history.toReversed().map(historyStep));
   byId("grades").replaceChildren(
-    ...shown.grades.map((grade, index) =>
-      html("button", { "data-grade": grade, "data-key": index + 1, "aria-pressed": grade === row.grade }, html("kbd", {}, index + 1), DIAGNOSES[grade] ?? grade),
+    ...shown.grades.map(({ task, grade, is_given }, index) =>
+      html("button", { "data-task": task, "data-grade": grade, "data-key": (index + 1) % 10, "aria-pressed": is_given }, html("kbd", {}, (index + 1) % 10), shown.slice_classes?.[grade] ?? grade),
     ),
   );
   byId("undo").disabled = !shown.can_undo;
@@ -46,8 +35,8 @@ export function showAllMeasurements(shown, run) {
 
 function measurement(name, title, { row, model_row }, run) {
   const value = row[name];
-  const { definition, unit } = run.columns[name];
-  const interval = name === "vcdr" && "vcdr_low" in row && `${row.vcdr_low.toFixed(2)}–${row.vcdr_high.toFixed(2)}`;
+  const { definition, unit, interval: ends } = run.columns[name];
+  const interval = ends?.every((end) => end in row) && ends.map((end) => row[end].toFixed(2)).join("–");
   const original = name in model_row && figure(model_row[name]) !== figure(value) && `model ${figure(model_row[name])}`;
   const quantiles = run.cohort[name] ?? [];
   const place = quantiles.length > 2 ? Math.round((50 * quantiles.reduce((sum, each) => sum + (each < value) + (each <= value), 0)) / quantiles.length) : null;
@@ -80,17 +69,16 @@ function rimPlot({ widths_dd, sides }) {
   return [html("figcaption", {}, "Rim width, in disc diameters"), plot];
 }
 
-function historyStep(step, shown) {
-  const earlier = step.content !== shown.content && "on an earlier version of the file";
-  const what = [step.action, step.correction.grade, step.correction.note && `“${step.correction.note}”`, earlier];
+function historyStep(step) {
+  const what = [step.action, ...step.grades, step.note && `“${step.note}”`];
   const who = [new Date(step.time).toLocaleString(), step.grader];
   return html("li", {}, html("p", {}, what.filter(Boolean).join(" · ")), html("p", { class: "quiet" }, who.filter(Boolean).join(" · ")));
 }
 
-export function showSlices({ slices }, current) {
+export function showSlices({ slices, slice_classes }, current) {
   byId("slices").hidden = !slices || slices.length < 2;
   if (!slices) return;
-  const names = ["normal", "amd", "edema"];
+  const names = Object.keys(slice_classes);
   const bars = slices.flatMap((chances, index) =>
     (chances ?? []).map((height, part) => {
       const y = chances.slice(0, part).reduce((sum, each) => sum + each, 0);
@@ -100,6 +88,7 @@ export function showSlices({ slices }, current) {
   byId("strip").setAttribute("viewBox", `0 0 ${slices.length} 1`);
   byId("strip").replaceChildren(...bars, svg("rect", { class: "cursor", x: current, width: 1, y: 0, height: 1 }));
   Object.assign(byId("slice"), { max: slices.length - 1, value: current });
-  const chances = slices[current]?.map((chance, part) => `${DIAGNOSES[names[part]]} ${chance.toFixed(2)}`).join(", ");
+  const chances = slices[current]?.map((chance, part) => `${slice_classes[names[part]]} ${chance.toFixed(2)}`).join(", ");
+  byId("slice-legend").replaceChildren(...names.flatMap((name) => [html("i", { class: name }), slice_classes[name]]));
   byId("slice-label").textContent = `Slice ${current + 1} of ${slices.length}: ${chances ?? "no clear retina"}`;
 }

@@ -1,4 +1,4 @@
-import { byId, EYES, finding, html, request, svg } from "./common.js";
+import { byId, EYES, html, request, svg } from "./common.js";
 
 const ARTERY = 1;
 const VEIN = 2;
@@ -78,15 +78,15 @@ export class Viewer {
   }
 
   drawMarks() {
-    const { id, version, heat, vessel_mask, vessels = [], zones = {}, row, disc_diameter, slices } = this.shown;
-    const marks = [];
-    if (slices) marks.push(this.#whole(`api/cases/${id}/heat/${this.slice}`, "scan-heat"));
-    if (heat) marks.push(placed(heat, `api/cases/${id}/heat/0`, "heat"));
-    for (const layer of ["veins", "arteries"]) {
-      if (vessel_mask && document.body.matches(`.show-${layer}`)) marks.push(placed(vessel_mask, `api/cases/${id}/vessels/${layer}?${version}`, layer));
-    }
-    vessels.forEach(({ kind, points }, index) => {
-      const layers = { [ARTERY]: "arteries", [VEIN]: "veins" }[kind] ?? "arteries veins";
+    const { id, version, layers, vessels = [], zones = {}, row, disc_diameter } = this.shown;
+    const marks = layers
+      .filter(({ name }) => document.body.classList.contains(`show-${name}`))
+      .map(({ name, place }) => {
+        const href = `api/cases/${id}/layers/${name}/${this.slice}?${version}`;
+        return place ? placed(place, href, name) : this.#whole(href, name);
+      });
+    vessels.forEach(({ type, points }, index) => {
+      const layers = { [ARTERY]: "arteries", [VEIN]: "veins" }[type] ?? "arteries veins";
       marks.push(svg("polyline", { points: points.join(" "), class: `grip ${layers}`, "data-part": "vessel", "data-index": index }));
     });
     for (const radius of disc_diameter ? new Set(Object.values(zones).flat()) : []) {
@@ -145,7 +145,7 @@ export class Viewer {
   #showFellow(fellow) {
     const figure = byId("fellow");
     figure.classList.toggle("right-eye", fellow?.eye === "R");
-    const caption = fellow && [EYES[fellow.eye], fellow.date, finding(fellow)].filter(Boolean).join(" · ");
+    const caption = fellow && [EYES[fellow.eye], fellow.date, fellow.headline].filter(Boolean).join(" · ");
     const parts = fellow && [html("img", { loading: "lazy", alt: "", src: `api/cases/${fellow.id}/overlay?${Date.now()}` }), html("figcaption", {}, caption)];
     figure.replaceChildren(...(parts ?? []));
   }
@@ -155,5 +155,5 @@ function placed({ matrix, width, height }, href, role) {
   return svg("image", { href, class: role, x: -0.5, y: -0.5, width, height, transform: `matrix(${matrix.join(" ")})` });
 }
 
-/** The change that switches a vessel's kind. */
-export const switched = ({ kind, points }) => ({ vessel: [...points[points.length >> 1], kind === ARTERY ? VEIN : ARTERY] });
+/** The change that switches a vessel's type. */
+export const switched = ({ type, points }) => ({ vessels: [...points[points.length >> 1], type === ARTERY ? VEIN : ARTERY] });

@@ -1,4 +1,6 @@
-import { byId, finding, html, requestJson } from "./common.js";
+import { byId, html, requestJson } from "./common.js";
+
+const URGENCIES = { urgent: "Urgent", routine: "Refer", retake: "Retake" };
 
 /** The filtered cases, loaded a page at a time as the grader scrolls or steps on. */
 export class Worklist {
@@ -35,7 +37,7 @@ export class Worklist {
   }
 
   update(shown) {
-    byId(`case-${shown.id}`)?.querySelector(".summary").replaceWith(summary(shown.row));
+    byId(`case-${shown.id}`)?.querySelector(".summary").replaceWith(summary(shown.entry));
   }
 
   #loadMore() {
@@ -72,12 +74,12 @@ function thumbnail(entry, role) {
 }
 
 function summary(row) {
-  const state = [row.refer && html("span", { class: "referred" }, "▲ Refer "), row.signed_by && html("span", { class: "signed" }, "✓ Signed")];
+  const state = [row.refer && html("span", { class: "referred" }, `▲ ${URGENCIES[row.urgency]} `), row.signed_by && html("span", { class: "signed" }, "✓ Signed")];
   return html(
     "div",
     { class: "summary" },
     html("p", { title: row.file }, row.file),
-    html("p", { class: "quiet" }, finding(row)),
+    html("p", { class: "quiet" }, row.headline),
     html("p", {}, ...state.filter(Boolean)),
   );
 }

@@ -12,12 +12,13 @@ from matplotlib.figure import Figure as Plot
 
 from eyeground.core.errors import WrongCall
 from eyeground.datasets.manifest import Sample, read_manifests
-from eyeground.evaluation.figures import Figure, Statistic, estimate
-from eyeground.evaluation.scoring import Scores, Trial, score_trial
+from eyeground.evaluation.figures import Figure, estimate
+from eyeground.evaluation.scoring import Trial, score_trial
 from eyeground.models.card import CARD_FILE, WEIGHTS_FILE, Card
 from eyeground.models.model import Model
-from eyeground.pipeline.lineup import Choice
-from eyeground.training.job import Job, train
+from eyeground.pipeline.selection import Selection
+from eyeground.tasks.statistics import Scores, Statistic
+from eyeground.training.job import TrainingRun, train
 from eyeground.training.loop import LOG_FILE
 
 STATE_FILE = "comparison.json"
@@ -29,7 +30,7 @@ class Bench:
     """What is finished is kept in `out`, so the same command goes on where it stopped."""
 
     #: Its `out` holds a folder for each arm, and its `minutes` are each arm's.
-    job: Job
+    job: TrainingRun
     report: Callable[[str], None]
     samples: list[Sample] = field(init=False)
     arms: dict[str, Figures] = field(init=False)
@@ -130,8 +131,8 @@ class Bench:
 def analysed(model: Path, samples: Sequence[Sample]) -> list[Scores]:
     """End to end, with this model in its task's place."""
     task = Model(model).card.task
-    choice = Choice.of(task, {task: model})
-    return [score_trial(Trial(sample, choice)) for sample in samples]
+    selection = Selection.of(task, {task: model})
+    return [score_trial(Trial(sample, selection)) for sample in samples]
 
 
 def figures_of(
@@ -146,7 +147,7 @@ def figures_of(
 
 def means(**scores: str) -> dict[str, Statistic]:
     """Statistics by their titles, with spaces for underscores."""
-    return {title.replace("_", " "): Statistic("", (score,), np.mean) for title, score in scores.items()}
+    return {title.replace("_", " "): Statistic((score,), np.mean) for title, score in scores.items()}
 
 
 def logged(model: Path, name: str) -> list[tuple[float, float]]:

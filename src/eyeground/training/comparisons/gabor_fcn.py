@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 
 from eyeground.core.geometry import Frame
+from eyeground.core.metrics import dice
 from eyeground.datasets.manifest import Sample
-from eyeground.evaluation.metrics import dice
-from eyeground.evaluation.scoring import mask_scores
 from eyeground.imaging.field import find_field
 from eyeground.imaging.filters import filled_green
 from eyeground.imaging.frames import lit_field, vessel_frame
 from eyeground.imaging.resample import project, view
 from eyeground.readers.pictures import read_picture
+from eyeground.tasks.vessels import mask_scores
 from eyeground.training.comparisons.bench import Bench, Figures, analysed, figures_of, means
 from eyeground.training.comparisons.classical import matched_response
 

@@ -9,11 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from eyeground.core import metrics
 from eyeground.datasets.manifest import Sample
-from eyeground.evaluation import metrics
 from eyeground.evaluation.figures import STATISTICS as ALL_STATISTICS
-from eyeground.evaluation.figures import Statistic
-from eyeground.pipeline.disc import disc_input
+from eyeground.inference.disc import disc_input
+from eyeground.tasks.statistics import Statistic
 from eyeground.training.comparisons import classical
 from eyeground.training.comparisons.bench import Bench, Figures, analysed, figures_of, logged
 from eyeground.training.job import recipe_options
@@ -21,7 +21,7 @@ from eyeground.training.recipes.transfer_mmd import TransferMmd
 
 STATISTICS = {
     "AUC": ALL_STATISTICS["glaucoma_auc"],
-    "balanced accuracy": Statistic("", ("glaucoma", "refer_right"), metrics.balanced_accuracy),
+    "balanced accuracy": Statistic(("glaucoma", "refer_right"), metrics.balanced_accuracy),
     "sensitivity": ALL_STATISTICS["refer_sensitivity"],
     "specificity": ALL_STATISTICS["refer_specificity"],
 }

@@ -11,12 +11,12 @@ import numpy as np
 
 from eyeground.core.geometry import Field, Frame, Outline
 from eyeground.core.images import Picture
-from eyeground.evaluation.scoring import Scores
 from eyeground.imaging.field import find_field
 from eyeground.imaging.resample import project, view, view_mask
+from eyeground.inference.disc import disc_logits
 from eyeground.models.model import Model
-from eyeground.pipeline.disc import disc_logits
 from eyeground.readers.pictures import read_picture
+from eyeground.tasks.statistics import Scores
 from eyeground.training.comparisons.bench import Bench, Figures, figures_of, means
 from eyeground.training.job import recipe_options
 from eyeground.training.losses.size_constraints import parse_bounds, within_share

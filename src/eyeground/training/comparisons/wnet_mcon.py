@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from eyeground.datasets.manifest import Sample
-from eyeground.evaluation.scoring import Scores
 from eyeground.measure.outlines import extent
 from eyeground.pipeline.analysis import analyze
+from eyeground.tasks.statistics import Scores
 from eyeground.training.comparisons.bench import Bench, Figures, figures_of, means
 
 SHAPES = {"unet": "U-Net", "mnet": "M-Net", "wnet": "W-Net"}

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import cv2
@@ -10,26 +11,30 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from eyeground.core.errors import WrongCall
-from eyeground.core.geometry import Frame
+from eyeground.core.geometry import Frame, Outline
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import inside_field
 from eyeground.imaging.normalise import standardise_disc
 from eyeground.imaging.resample import resample, view
 from eyeground.measure.disc import vertical_ratio
-from eyeground.measure.outlines import extent
+from eyeground.measure.outlines import extent, keep_inside
 from eyeground.models.model import Model
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment
-from eyeground.training.crops import KnownDisc, add_atrophy
+from eyeground.training.crops import KnownDisc, add_atrophy, resize_cup, warp_disc
 from eyeground.training.losses.masked import cross_entropy, dice_loss, weighted_mean
 from eyeground.training.networks.pretrained import Encoder, UNet
-from eyeground.training.recipe import Batch, Example, Recipe
+from eyeground.training.recipe import Batch, Example, Recipe, answers
 from eyeground.training.teachers import outline_disc
 
 MOST_TAUGHT_A_SET = 500
 TAUGHT_SHARE = 0.75
-LARGE_CUP, LARGE_CUP_REPEATS = 0.58, 2
+#: Real cups outside this range are few, and are drawn three times as often.
+USUAL_RATIOS, RARE_REPEATS = (0.36, 0.6), 3
+WANTED_RATIOS = (0.12, 0.92)
+#: The normal distribution's two-sided 90 % point.
+NINE_IN_TEN = 1.645
 
 
 @dataclass(frozen=True)
@@ -39,12 +44,17 @@ class Outlined:
     labels: np.ndarray
     has_cup: bool
 
+    @cached_property
+    def ratio(self) -> float:
+        return vertical_ratio(self.labels[..., 0] > 0, self.labels[..., 1] > 0) if self.has_cup else 0.45
+
 
 class Disc(Recipe):
     """With `teacher`, that model outlines the photographs without masks, and the surer ones are learnt too.
 
     The teacher sees a clean picture and the student a disturbed one, which carries the model to cameras
-    for which there are no masks. The option `landmarks` names the model that finds the disc.
+    for which there are no masks. A teacher shrinks towards the usual cup, so `label_shift` adds that much to the
+    vCDR of its outlines in rows with glaucoma, and takes half as much from those without. The option `landmarks` names the model that finds the disc.
     """
 
     task = "disc"
@@ -53,7 +63,7 @@ class Disc(Recipe):
     labels = ("disc", "cup")
     limits = (
         "The cup is judged from colour and vessel bends in one photograph, not from depth.",
-        "Schools of grading draw the cup differently; the vCDR interval holds for those in the training data.",
+        "Schools of grading draw the cup differently; the vCDR interval allows for that, the vCDR does not.",
         "Few training discs are swollen, tilted or malformed.",
     )
     defaults: ClassVar[dict[str, Any]] = {
@@ -63,8 +73,11 @@ class Disc(Recipe):
         "size": 160,
         "disc_diameters": 1.6,
         "encoder": "mobilenetv3_large_100.ra_in1k",
-        "landmarks": "landmarks",
+        "landmarks": "shipped:landmarks",
         "teacher": "",
+        "label_shift": 0.0,
+        # The spread of the vCDR between schools of grading, which one's own validation data can't show.
+        "school_sd": 0.075,
     }
     preprocessing: ClassVar[tuple[str, ...]] = ("size", "disc_diameters")
 
@@ -79,10 +92,8 @@ class Disc(Recipe):
         self.images = self.pool(
             self.train, lambda sample: _load(sample) if "disc" in sample.masks else taught.get(sample)
         )
-
-        # Large cups are few, and the ones that matter.
         self.images.groups = [
-            [outlined for outlined in group for _ in range(1 + LARGE_CUP_REPEATS * _has_large_cup(outlined))]
+            [outlined for outlined in group for _ in range(_repeats(outlined))]
             for group in self.images.groups
         ]
 
@@ -95,7 +106,11 @@ class Disc(Recipe):
             thinned = self.thinned(
                 [sample for sample in samples if sample.dataset == dataset], MOST_TAUGHT_A_SET
             )
-            guesses = [(sample, guess) for sample in thinned if (guess := _guess(sample, finders))]
+            guesses = [
+                (sample, guess)
+                for sample in thinned
+                if (guess := _guess(sample, finders, self.options["label_shift"]))
+            ]
             guesses.sort(key=lambda pair: pair[1][0])
             taught |= {
                 sample: outlined
@@ -109,9 +124,9 @@ class Disc(Recipe):
         frame = known.random_frame(rng, self.options["disc_diameters"], self.options["size"])
         pixels = view(picture, frame)
         labels = resample(outlined.labels, frame, (picture.width, picture.height), sharp=False)
-        if rng.random() < 0.7:
-            source = _resize_cup(known, frame, rng)
-            pixels = cv2.remap(pixels, *source, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        if rng.random() < 0.6:
+            source = resize_cup(known, frame, outlined.ratio, rng.uniform(*WANTED_RATIOS), rng)
+            pixels = warp_disc(pixels, source, known.diameter / frame.step, rng)
             labels = cv2.remap(labels, *source, cv2.INTER_LINEAR)
         target = labels.transpose(2, 0, 1).astype(np.float32) / 255
         if rng.random() < 0.25:
@@ -134,11 +149,23 @@ class Disc(Recipe):
         return {
             "pixels": 2 * cross_entropy(logits, target, annotated),
             "dice": dice_loss(logits, target, annotated),
-            "ratio": 0.5 * weighted_mean(ratio_error, annotated[:, 1, 0, 0]),
+            "ratio": 1.0 * weighted_mean(ratio_error, annotated[:, 1, 0, 0]),
         }
 
+    def validate(self, network: nn.Module) -> dict[str, float]:
+        if not self._checked:
+            return {}
+        images, ratios = zip(*self._checked, strict=True)
+        found = _vertical_ratio((3 * answers(network, images)[0]).sigmoid()).numpy()
+        return {"val_vcdr_error": float(np.abs(found - ratios).mean())}
+
+    @cached_property
+    def _checked(self) -> list[tuple[np.ndarray, float]]:
+        cups = [_load(sample) for sample in self.val if "cup" in sample.masks]
+        return [(each.disc.network_input(self.options), each.ratio) for each in cups]
+
     def calibrate(self, model: Model) -> dict[str, Any]:
-        """The factor on a disc's own doubt that makes the vCDR interval hold nine times in ten."""
+        """The factor on a disc's own doubt that holds the vCDR nine times in ten, and the margin for other schools."""
         landmarks = Model(self.options["landmarks"])
         ratios, datasets = [], []
         for sample in (sample for sample in self.val if "cup" in sample.masks):
@@ -155,13 +182,15 @@ class Disc(Recipe):
             )
         # Each camera counts by the root of its cases: neither drowned by a large set nor ruled by a few.
         weights = [datasets.count(name) ** -0.5 for name in datasets]
+        factor = float(np.quantile(ratios, 0.9, weights=weights, method="inverted_cdf"))
         return {
-            "vcdr_interval": round(float(np.quantile(ratios, 0.9, weights=weights, method="inverted_cdf")), 4)
+            "vcdr_interval": round(factor, 4),
+            "school_margin": round(NINE_IN_TEN * self.options["school_sd"], 4),
         }
 
 
-def _has_large_cup(outlined: Outlined) -> bool:
-    return vertical_ratio(outlined.labels[..., 0] > 0, outlined.labels[..., 1] > 0) > LARGE_CUP
+def _repeats(outlined: Outlined) -> int:
+    return 1 if USUAL_RATIOS[0] < outlined.ratio < USUAL_RATIOS[1] else RARE_REPEATS
 
 
 def _vertical_ratio(maps: Tensor) -> Tensor:
@@ -169,29 +198,20 @@ def _vertical_ratio(maps: Tensor) -> Tensor:
     return heights[:, 1] / (heights[:, 0] + 1)
 
 
-def _resize_cup(known: KnownDisc, frame: Frame, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Source coordinates that shrink or swell the disc's middle, so that the usual ratio is no safe guess."""
-    reach = 0.6 * known.diameter / frame.step
-    centre = frame.from_input(known.centre) + rng.normal(0, 0.1, 2) * reach
-    x, y = np.meshgrid(np.arange(frame.width) - centre[0], np.arange(frame.height) - centre[1])
-    # Glaucoma is rare in the outlined sets, so the cup more often grows, and mostly upright as it does.
-    grows = rng.random() < 0.65
-    falloff = np.clip(1 - (x * x + y * y) / reach**2, 0, 1) ** (0.8 if grows else 2)
-    strength = (rng.uniform(-0.5, 0) if grows else rng.uniform(0, 0.7)) + rng.normal((0.02, -0.02), 0.05)
-    stretch = np.exp(rng.normal(0, 0.05))
-    source_x = centre[0] + x * (1 + strength[0] * falloff) * stretch
-    source_y = centre[1] + y * (1 + strength[1] * falloff) / stretch
-    return source_x.astype(np.float32), source_y.astype(np.float32)
-
-
-def _guess(sample: Sample, finders: tuple[Model, Model]) -> tuple[float, Outlined] | None:
+def _guess(sample: Sample, finders: tuple[Model, Model], label_shift: float) -> tuple[float, Outlined] | None:
     """The teacher's doubt and outlines."""
     found = outline_disc(sample, *finders)
     if found is None or found.cup is None or found.vcdr_margin is None:
         return None
     picture = read_picture(sample.image)
     whole = Frame.whole(picture.width, picture.height)
-    labels = np.dstack([found.disc.mask(whole), found.cup.mask(whole)]).astype(np.uint8) * 255
+    shift = {1.0: label_shift, 0.0: -label_shift / 2}.get(sample.numbers.get("glaucoma", math.nan), 0.0)
+    # Glaucoma takes the upper and lower rim first.
+    growth = 1 + shift * found.disc.height / found.cup.height * np.array([0.4 if shift > 0 else 1, 1])
+    cup = keep_inside(
+        Outline(found.cup.centre + (found.cup.points - found.cup.centre) * growth.clip(0.7)), found.disc
+    )
+    labels = np.dstack([found.disc.mask(whole), cup.mask(whole)]).astype(np.uint8) * 255
     known = KnownDisc(picture, find_field(picture), found.disc.centre, found.disc.diameter)
     return found.vcdr_margin, Outlined(known, labels, has_cup=True)
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.field import find_field
 from eyeground.imaging.resample import view_mask
+from eyeground.inference.vessels import gabor_scales, vessel_input
 from eyeground.models.model import Model
-from eyeground.pipeline.vessels import gabor_scales, vessel_input
 from eyeground.readers.pictures import read_picture
 from eyeground.training.losses.masked import cross_entropy
 from eyeground.training.networks.fcn import Fcn

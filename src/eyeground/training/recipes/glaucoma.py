@@ -1,44 +1,47 @@
 """Glaucoma from a crop of the disc."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import cv2
 import numpy as np
 import torch
-from scipy.optimize import minimize
 from torch import Tensor, nn
 
-from eyeground.core.errors import WrongCall
 from eyeground.core.maths import sigmoid
+from eyeground.core.metrics import auc
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import inside_field
 from eyeground.imaging.normalise import standardise_disc
 from eyeground.imaging.resample import view
+from eyeground.inference.glaucoma import MEASUREMENTS, glaucoma_evidence
 from eyeground.measure.disc import measure_disc
 from eyeground.models.model import Model
-from eyeground.pipeline.glaucoma import MEASUREMENTS, judge_disc
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment
-from eyeground.training.crops import KnownDisc
+from eyeground.training.calibration import fit_score, operating_point
+from eyeground.training.crops import KnownDisc, resize_cup, warp_disc, within_reach
+from eyeground.training.faults import spoil
 from eyeground.training.losses.masked import cross_entropy
 from eyeground.training.networks.evidence_net import EvidenceNet
-from eyeground.training.recipe import Batch, Example, Pool, Recipe
+from eyeground.training.recipe import Batch, Example, Pool, Recipe, answers
 from eyeground.training.teachers import outline_disc
 
 SIMILAR_WIDTH = 0.9
-#: Bounds on the intercept, the picture and the measurements. A larger cup must never lower the risk.
-SIGNS = ((None, None), (0, None), (0, None), (0, None), (None, 0))
+#: The vCDR at which an ungraded disc is as likely glaucomatous as not, and how quickly that changes.
+EVEN_RATIO, RATIO_SPREAD = 0.7, 0.035
+MOST_UNGRADED_A_SET = 300
 
 
 @dataclass(frozen=True)
 class Graded:
     dataset: str
     disc: KnownDisc
-    label: float
+    #: None where nobody graded the eye.
+    label: float | None
     vcdr: float
 
 
@@ -48,10 +51,13 @@ class Glaucoma(Recipe):
     A data set and a picture size are drawn first, then the label by a fair coin, and last a picture with
     that label, which is reduced to that size. The options `landmarks` and `disc` name the models that cut
     the crops and measure the discs.
+
+    With `ungraded`, rows without a label are learnt too, model-labelled by their vCDR. Half have their cup
+    enlarged, so that their camera does not come to mean a healthy eye.
     """
 
     task = "glaucoma"
-    summary = "Scores glaucoma from the picture of the disc together with its ratios and narrowest rim."
+    summary = "Scores glaucoma from the picture of the disc and those measurements that have a weight below."
     outputs: ClassVar[tuple[str, ...]] = ("evidence", "vcdr")
     measurements: ClassVar[tuple[str, ...]] = MEASUREMENTS
     labels = ("glaucoma",)
@@ -67,28 +73,33 @@ class Glaucoma(Recipe):
         "size": 160,
         "disc_diameters": 1.9,
         "encoder": "efficientnet_b0.ra_in1k",
-        "landmarks": "landmarks",
-        "disc": "disc",
+        "landmarks": "shipped:landmarks",
+        "disc": "shipped:disc",
+        "ungraded": 0,
         "prevalence": 0.1,
         "specificity": 0.9,
     }
     preprocessing = ("size", "disc_diameters")
 
     def uses(self, sample: Sample) -> bool:
-        return "glaucoma" in sample.numbers
+        is_spare = sample.split == "train" and not sample.is_oct and bool(self.options["ungraded"])
+        return "glaucoma" in sample.numbers or is_spare
 
     def classes(self, sample: Sample) -> str:
-        return str(sample.numbers[self.labels[0]])
+        return str(sample.numbers.get(self.labels[0]))
 
     def network(self, pretrained: bool) -> nn.Module:
         return EvidenceNet(self.options["encoder"], pretrained)
 
     def prepare(self) -> None:
         finders = self._finders()
-        self.discs: Pool[Graded] = self.pool(
-            self.train, lambda sample: _load(sample, finders, self.labels[0])
+        graded_sets = {sample.dataset for sample in self.train if self.labels[0] in sample.numbers}
+        rows = [sample for sample in self.train if self.labels[0] in sample.numbers]
+        rows += self.thinned(
+            [row for row in self.train if row.dataset not in graded_sets], MOST_UNGRADED_A_SET
         )
-        self.by_label: dict[tuple[str, float], list[Graded]] = {}
+        self.discs: Pool[Graded] = self.pool(rows, lambda sample: _load(sample, finders, self.labels[0]))
+        self.by_label: dict[tuple[str, float | None], list[Graded]] = {}
         for graded in (graded for group in self.discs.groups for graded in group):
             self.by_label.setdefault((graded.dataset, graded.label), []).append(graded)
 
@@ -98,16 +109,26 @@ class Glaucoma(Recipe):
 
     def example(self, rng: np.random.Generator) -> Example:
         graded = self._draw(rng)
+        ratio = graded.vcdr
+        if graded.label is None and rng.random() < 0.6:
+            ratio = rng.uniform(0.74, 0.9) if rng.random() < 0.6 else rng.uniform(0.3, 0.62)
+            ratio = within_reach(graded.vcdr, ratio)
+        label = sigmoid((ratio - EVEN_RATIO) / RATIO_SPREAD) if graded.label is None else graded.label
         return {
-            "image": self.augmented(graded, rng),
-            "label": np.array(graded.label),
-            "vcdr": np.array(graded.vcdr),
+            "image": self.augmented(graded, rng, ratio),
+            "label": np.array(label),
+            "vcdr": np.array(ratio),
         }
 
-    def augmented(self, graded: Graded, rng: np.random.Generator) -> np.ndarray:
+    def augmented(self, graded: Graded, rng: np.random.Generator, ratio: float | None = None) -> np.ndarray:
         known = graded.disc
         frame = known.random_frame(rng, self.options["disc_diameters"], self.options["size"])
-        pixels = view(known.picture, frame)
+        pixels, disc_px = view(known.picture, frame), known.diameter / frame.step
+        if ratio is not None and ratio != graded.vcdr:
+            pixels = warp_disc(pixels, resize_cup(known, frame, graded.vcdr, ratio, rng), disc_px, rng)
+        # Glaucoma and cataract share an age, so haze must be seen on both classes alike.
+        if rng.random() < 0.15:
+            pixels = spoil(pixels, "hazy", rng.uniform(0.05, 0.3), disc_px, rng)
         if rng.random() < 0.9:
             pixels = augment.vary_optics(augment.vary_colour(pixels, rng), rng, worst_reduction=2.2)
         inside = inside_field(known.field, frame)
@@ -135,56 +156,38 @@ class Glaucoma(Recipe):
             "vcdr": 4 * (vcdr - batch["vcdr"]).abs().mean(),
         }
 
+    def validate(self, network: nn.Module) -> dict[str, float]:
+        logits = answers(network, [graded.disc.network_input(self.options) for graded in self._checked])[0]
+        return {
+            "val_auc": auc(np.array([graded.label for graded in self._checked]), logits.mean((1, 2)).numpy())
+        }
+
+    @cached_property
+    def _checked(self) -> list[Graded]:
+        return self.graded(self.val)
+
     def calibrate(self, model: Model) -> dict[str, Any]:
         finders = self._finders()
         rows, cases = [], []
         for sample in self.val:
             if found := outline_disc(sample, *finders):
                 picture, measured = read_picture(sample.image), measure_disc(found.disc, found.cup, None)
-                logit = judge_disc(model, picture, find_field(picture), found.disc).picture_logit
+                logit = glaucoma_evidence(model, picture, find_field(picture), found.disc)[0].mean()
                 rows.append([logit, *(measured[name] for name in self.measurements)])
                 cases.append((sample.dataset, sample.numbers["glaucoma"]))
-        return fit_score(np.array(rows), cases, self.options["prevalence"], self.options["specificity"])
+        features = dict(zip(("picture", *self.measurements), np.array(rows).T, strict=False))
+        weights, chances = fit_score(features, cases, self.options["prevalence"], falling=["rim_to_disc"])
+        fitted = {"weights": weights, "prevalence": self.options["prevalence"]}
+        if self.measurements:
+            # For a disc that a grader draws, whose picture the network has not seen.
+            ratios = {name: features[name] for name in self.measurements}
+            fitted["outline_weights"] = fit_score(ratios, cases, self.options["prevalence"], ["rim_to_disc"])[
+                0
+            ]
+        return fitted | operating_point(chances, cases, self.options["specificity"])
 
     def _finders(self) -> tuple[Model, Model]:
         return Model(self.options["landmarks"]), Model(self.options["disc"])
-
-
-def fit_score(
-    features: np.ndarray, cases: list[tuple[str, float]], prevalence: float, specificity: float
-) -> dict[str, Any]:
-    """Logistic weights at `prevalence`, and the threshold that gives `specificity`.
-
-    Both classes weigh the same within each data set, so that no weight stands in for the data set.
-    """
-    labels = np.array([label for _, label in cases])
-    if len(set(labels)) < 2:
-        raise WrongCall("a disc was found in only one class of the val split, so nothing can be calibrated")
-    counts = Counter(cases)
-    rarer = {name: max(min(counts[name, 0.0], counts[name, 1.0]), 1) for name, _ in cases}
-    weights = np.array([rarer[name] / counts[name, label] for name, label in cases])
-    mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
-    design = np.column_stack([np.ones(len(labels)), (features - mean) / spread])
-
-    def cost(terms: np.ndarray) -> float:
-        return weights @ np.logaddexp(0, (1 - 2 * labels) * (design @ terms)) + terms[1:] @ terms[1:] / 2
-
-    offset, *fitted = minimize(cost, np.zeros(design.shape[1]), bounds=SIGNS[: design.shape[1]]).x
-    slopes = np.array(fitted) / spread
-    fitted_odds = weights[labels == 1].sum() / weights[labels == 0].sum()
-    intercept = offset - slopes @ mean + np.log(prevalence / (1 - prevalence) / fitted_odds)
-    chances, healthy = sigmoid(features @ slopes + intercept), labels == 0
-    threshold = np.quantile(chances[healthy], specificity, weights=weights[healthy], method="inverted_cdf")
-    terms = zip(("intercept", "picture", *MEASUREMENTS), (intercept, *slopes), strict=False)
-    return {
-        "weights": {name: round(float(value), 4) for name, value in terms},
-        "prevalence": prevalence,
-        "refer_above": round(float(threshold), 4),
-        "val_specificity": specificity,
-        "val_sensitivity": round(
-            float(np.average(chances[~healthy] > threshold, weights=weights[~healthy])), 3
-        ),
-    }
 
 
 def _load(sample: Sample, finders: tuple[Model, Model], column: str) -> Graded | None:
@@ -193,4 +196,4 @@ def _load(sample: Sample, finders: tuple[Model, Model], column: str) -> Graded |
         return None
     picture = read_picture(sample.image)
     known = KnownDisc(picture, find_field(picture), found.disc.centre, found.disc.diameter)
-    return Graded(sample.dataset, known, sample.numbers[column], found.cup.height / found.disc.height)
+    return Graded(sample.dataset, known, sample.numbers.get(column), found.cup.height / found.disc.height)

@@ -10,8 +10,8 @@ from eyeground.core.errors import WrongCall
 from eyeground.core.maths import parse_numbers
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.retina import strip_input
+from eyeground.inference.oct import DIAGNOSES, OTHER
 from eyeground.models.model import Model
-from eyeground.pipeline.oct import DIAGNOSES, OTHER
 from eyeground.training.networks.classifiers import PooledStages
 from eyeground.training.networks.joint_decision import JointDecisionNet
 from eyeground.training.recipe import Batch, Example

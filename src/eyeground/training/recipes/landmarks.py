@@ -14,9 +14,9 @@ from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import inside_field, overview_frame
 from eyeground.imaging.normalise import standardise
 from eyeground.imaging.resample import view
+from eyeground.inference.landmarks import MAP_STRIDE, find_landmarks
 from eyeground.measure.outlines import extent
 from eyeground.models.model import Model
-from eyeground.pipeline.landmarks import MAP_STRIDE, find_landmarks
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment
 from eyeground.training.losses.masked import cross_entropy, weighted_mean
@@ -34,18 +34,22 @@ class Marked:
     diameter: float | None
     fovea: Point | None
     eye: str | None
+    is_upright: bool
 
 
-class Landmarks(Recipe):
-    """With `teacher`, that model labels the photographs that lack a disc or a fovea."""
+class LandmarksRecipe(Recipe):
+    """With `teacher`, that model labels the photographs that lack a disc or a fovea.
+
+    All pictures must be level. Those with a label of their own must also be the right way up.
+    """
 
     task = "landmarks"
     summary = "Finds the disc, its size, the fovea and the side of the eye, in photographs and in crops."
-    outputs = ("places", "log_diameter", "right_eye")
+    outputs = ("places", "log_diameter", "right_eye", "turn")
     labels = ("disc", "fovea")
     needs_val = False
     limits = (
-        "The photograph must be upright: a mirrored or inverted one gives the other eye.",
+        "A mirrored photograph gives the other eye. One that is upside down is not always noticed.",
         "A lesion that covers the macula moves the fovea to where anatomy suggests that it is.",
     )
     defaults: ClassVar = {
@@ -59,7 +63,7 @@ class Landmarks(Recipe):
 
     def uses(self, sample: Sample) -> bool:
         marked = "disc" in sample.masks or "disc_x" in sample.numbers or "eye" in sample.labels
-        return marked or bool(self.options["teacher"])
+        return (marked or bool(self.options["teacher"])) and sample.labels.get("view") != "wide"
 
     def network(self, pretrained: bool) -> nn.Module:
         return LandmarkNet(self.options["encoder"], pretrained)
@@ -70,7 +74,9 @@ class Landmarks(Recipe):
 
     def example(self, rng: np.random.Generator) -> Example:
         marked = self.images.draw(rng)
-        frame = self._framing(marked, rng)
+        turn = rng.choice([0, 180, 90, 270], p=[0.52, 0.34, 0.07, 0.07])
+        frame = self._framing(marked, turn, rng)
+        is_level, is_inverted = turn % 180 == 0, turn == 180
         pixels = view(marked.picture, frame)
         if rng.random() < 0.15:
             pixels = augment.add_lesions(pixels, rng, largest_px=30)
@@ -87,26 +93,31 @@ class Landmarks(Recipe):
             "image": standardise(pixels, inside),
             "places": np.stack(places),
             "log_diameter": np.array([np.log(diameter / frame.width), marked.diameter is not None]),
-            "right_eye": np.array([(marked.eye == "R") != frame.mirrored, marked.eye is not None]),
+            "right_eye": np.array(
+                [(marked.eye == "R") ^ frame.mirrored ^ is_inverted, is_level and bool(marked.eye)]
+            ),
+            "turn": np.array([[not is_level, is_inverted], [True, is_level and marked.is_upright]]),
         }
 
-    def _framing(self, marked: Marked, rng: np.random.Generator) -> Frame:
+    def _framing(self, marked: Marked, turn_deg: float, rng: np.random.Generator) -> Frame:
         """The whole field, a crop of the disc from tight to loose, or a narrower field anywhere."""
         size = self.options["size"]
         whole = overview_frame(marked.field, size)
         side, centre, choice = whole.step * size, np.asarray(whole.centre), rng.random()
-        if marked.disc and marked.diameter and choice < 0.38:
+        if marked.disc and marked.diameter and choice < 0.3:
             side = min(marked.diameter * augment.log_uniform(rng, 1.05, 4.0), side)
             centre = marked.disc + rng.uniform(-1, 1, 2) * min(0.2 * side, 0.35 * (side - marked.diameter))
-        elif marked.disc and marked.field.has_rim and choice < 0.6:
+        elif marked.disc and marked.field.has_rim and choice < 0.47:
             zoom = rng.uniform(0.35, 0.85)
             side, centre = side * zoom, centre + rng.uniform(-1, 1, 2) * side * (1 - zoom) / 2
         else:
             side, centre = side * rng.uniform(0.88, 1.15), centre + rng.normal(0, 0.025, 2) * side
-        return Frame(Point(*centre), side / size, size, size, rng.normal(0, 8), mirrored=rng.random() < 0.5)
+        return Frame(
+            Point(*centre), side / size, size, size, turn_deg + rng.normal(0, 5), mirrored=rng.random() < 0.5
+        )
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        places, log_diameter, right_eye = network(batch["image"])
+        places, log_diameter, right_eye, turn = network(batch["image"])
         target = batch["places"]
         divergence = torch.xlogy(target, target) - target * places.log_softmax(dim=2)
         size_error = (log_diameter - batch["log_diameter"][:, :1]).abs()
@@ -114,10 +125,13 @@ class Landmarks(Recipe):
             "places": divergence.sum(dim=2).mean(),
             "diameter": 3 * weighted_mean(size_error, target[:, 0, :-1] * batch["log_diameter"][:, 1:]),
             "eye": 0.5 * cross_entropy(right_eye, batch["right_eye"][:, 0], batch["right_eye"][:, 1]),
+            "turn": 2 * cross_entropy(turn, batch["turn"][:, 0], batch["turn"][:, 1]),
         }
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        return {"disc": 0.35, "fovea": 0.45, "eye": 0.7}
+        """Probabilities, and then log-odds that few upright validation pictures of the shipped model reach."""
+        turns = {"sideways": 1.5, "inverted": 2.5, "maybe_inverted": 0.8, "either_way": 0.5}
+        return {"disc": 0.35, "fovea": 0.45, "eye": 0.7} | turns
 
 
 def _place(point: Point | None, frame: Frame, inside: np.ndarray, diameter: float) -> np.ndarray:
@@ -140,8 +154,9 @@ def _place(point: Point | None, frame: Frame, inside: np.ndarray, diameter: floa
 def _load(sample: Sample, teacher: Model | None) -> Marked | None:
     picture = read_picture(sample.image)
     disc, diameter = extent(sample.mask("disc")) if "disc" in sample.masks else (sample.point("disc"), None)
+    eye = sample.labels.get("eye")
     marked = Marked(
-        picture, find_field(picture), disc, diameter, sample.point("fovea"), sample.labels.get("eye")
+        picture, find_field(picture), disc, diameter, sample.point("fovea"), eye, bool(disc or eye)
     )
     if teacher:
         marked = _completed(marked, teacher)

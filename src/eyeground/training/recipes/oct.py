@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.retina import Retina, find_retina, strip_input
+from eyeground.inference.oct import DIAGNOSES, NORMAL, OTHER, joint_chances, read_slice
 from eyeground.models.model import Model
-from eyeground.pipeline.oct import DIAGNOSES, NORMAL, OTHER, joint_chances, read_slice
 from eyeground.readers.pictures import read_picture
 from eyeground.readers.pixels import to_grey
 from eyeground.training import augment_oct
@@ -117,7 +117,7 @@ def head_weights(errors: np.ndarray) -> np.ndarray:
 
 def _allowed(sample: Sample) -> np.ndarray:
     if "diagnosis" in sample.labels:
-        return CLASSES[DIAGNOSES.index(sample.labels["diagnosis"])]
+        return CLASSES[Oct.labels.index(sample.labels["diagnosis"])]
     return CLASSES[EDEMA] if sample.numbers["edema"] else CLASSES[:EDEMA].sum(axis=0)
 
 

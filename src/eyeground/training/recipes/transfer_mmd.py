@@ -9,9 +9,7 @@ from torch.nn import functional
 
 from eyeground.core.errors import WrongCall
 from eyeground.datasets.manifest import Sample
-from eyeground.evaluation.metrics import auc
 from eyeground.models.model import Model
-from eyeground.pipeline.disc import disc_input
 from eyeground.training.export import load_weights
 from eyeground.training.losses.mmd import gaussian_mmd
 from eyeground.training.networks.classifiers import Classifier
@@ -38,7 +36,7 @@ class TransferMmd(Glaucoma):
         "disc_diameters": 2.0,
         "network": "alexnet",
         "dropout": 0.2,
-        "source": "transfer-source",
+        "source": "shipped:transfer-source",
         "mmd": 0.25,
     }
     del defaults["encoder"], defaults["encoder_rate"]
@@ -53,7 +51,6 @@ class TransferMmd(Glaucoma):
 
     def prepare(self) -> None:
         super().prepare()
-        self.held_out = self.graded(self.val)
         self.source: list[Graded] = []
         if self.options["mmd"]:
             rows = [
@@ -81,16 +78,6 @@ class TransferMmd(Glaucoma):
         if self.source:
             terms["mmd"] = self.options["mmd"] * gaussian_mmd(features[count:], features[:count])
         return terms
-
-    def validate(self, network: nn.Module) -> dict[str, float]:
-        known = [graded.disc for graded in self.held_out]
-        images = [
-            disc_input(self.options, disc.picture, disc.field, disc.centre, disc.diameter)[0]
-            for disc in known
-        ]
-        batches = torch.from_numpy(np.stack(images)).to(next(network.parameters()).device).split(32)
-        logits = torch.cat([network(batch)[0] for batch in batches]).flatten().cpu().numpy()
-        return {"val_auc": auc(np.array([graded.label for graded in self.held_out]), logits)}
 
 
 class TransferSource(TransferMmd):

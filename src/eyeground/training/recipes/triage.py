@@ -12,28 +12,32 @@ from torch.nn import functional
 from eyeground.core.errors import WrongCall
 from eyeground.core.geometry import Field, Frame, Point
 from eyeground.core.images import Picture
+from eyeground.core.maths import sigmoid
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import inside_field, overview_frame
 from eyeground.imaging.normalise import plain_levels
+from eyeground.imaging.preview import field_view
 from eyeground.imaging.resample import view
 from eyeground.imaging.retina import Retina, find_retina
+from eyeground.inference.landmarks import Landmarks, find_landmarks
+from eyeground.inference.triage import CLASSES, CLOSE_UP_DISC_DIAMETERS, FAULTS
+from eyeground.measure.convergence import convergence
 from eyeground.models.model import Model
-from eyeground.pipeline.landmarks import Landmarks, find_landmarks
-from eyeground.pipeline.triage import CLOSE_UP_DISC_DIAMETERS, FAULTS, KINDS
 from eyeground.readers.pictures import read_picture
-from eyeground.readers.pixels import to_grey, to_rgb
+from eyeground.readers.pixels import MOSTLY_GREY, coloured_share, to_grey, to_rgb
 from eyeground.training import augment, augment_oct
 from eyeground.training.crops import KnownDisc
-from eyeground.training.faults import spoil
-from eyeground.training.impostors import draw_impostor, everyday_pictures
+from eyeground.training.faults import add_shadow, spoil
+from eyeground.training.impostors import draw_impostor, draw_wide_field, everyday_pictures
 from eyeground.training.losses.masked import cross_entropy
 from eyeground.training.networks.triage_net import TriageNet
 from eyeground.training.recipe import Batch, Example, Recipe
 
 GRADES = {"good": 0.97, "usable": 0.68, "reject": 0.04}
 UNGRADED = 0.92
-MOST_UNGRADED_A_SET = 300
+#: An ungraded photograph counts as good only if vessels stand out this much around a sure disc.
+CLEAR_CONVERGENCE, SURE_DISC = 0.05, 0.9
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,8 @@ class Photograph:
     picture: Picture
     field: Field
     landmarks: Landmarks
-    quality: float
+    #: None where it is not known.
+    quality: float | None
     is_graded: bool
     is_hazy: bool
 
@@ -49,17 +54,18 @@ class Photograph:
 class Triage(Recipe):
     """Rows with a `quality` or a `cataract_score` are real examples of poor photographs.
 
-    Other photographs count as good, and are spoilt to order, so that no camera stands for a quality. Rows
-    with an OCT label are B-scans. All other kinds of picture are drawn.
+    Other photographs with clear vessels count as good, and are spoilt to order, so that no camera stands for a
+    quality. Rows with an OCT label are B-scans, and those whose `view` is `wide` are wide-field photographs.
+    All other kinds of picture are drawn.
     """
 
     task = "triage"
     summary = "Tells fundus photographs and B-scans from other pictures, and judges a photograph's quality."
-    outputs = ("kind", "quality", "faults")
-    labels = (*KINDS, *FAULTS)
+    outputs = ("kind", "quality", "faults", "wide")
+    labels = (*CLASSES, *FAULTS)
     needs_val = False
     limits = (
-        "Angiograms, ultra-widefield pictures and outer eyes were learnt from drawn examples only.",
+        "Outer eyes were learnt from drawings only; angiograms and Optos pictures from drawings and two real ones.",
         "Grey fundus photographs and false-colour B-scans count as other pictures.",
     )
     defaults: ClassVar = {
@@ -68,18 +74,18 @@ class Triage(Recipe):
         "encoder_rate": 7e-4,
         "size": 192,
         "encoder": "mobilenetv3_small_100.lamb_in1k",
-        "landmarks": "landmarks",
+        "landmarks": "shipped:landmarks",
     }
 
     def uses(self, sample: Sample) -> bool:
-        return not sample.numbers.get("cataract")
+        return True
 
     def network(self, pretrained: bool) -> nn.Module:
-        return TriageNet(self.options["encoder"], pretrained, len(KINDS), len(FAULTS))
+        return TriageNet(self.options["encoder"], pretrained, len(CLASSES), len(FAULTS))
 
     def prepare(self) -> None:
         landmarks = Model(self.options["landmarks"])
-        rows = self.thinned(self.train, MOST_UNGRADED_A_SET)
+        rows = [sample for sample in self.train if sample.labels.get("view") != "wide"]
         scans = [sample for sample in rows if sample.is_oct]
         if len(scans) in (0, len(rows)):
             raise WrongCall("the triage recipe needs both photographs and labelled B-scans")
@@ -87,17 +93,19 @@ class Triage(Recipe):
         self.photographs = self.pool(
             [row for row in rows if not row.is_oct], lambda row: _load(row, landmarks)
         )
+        wide = [sample for sample in self.train if sample.labels.get("view") == "wide"]
+        self.wide = self.pool(wide, lambda row: _load(row, landmarks)) if wide else None
         self.everyday = everyday_pictures()
 
     def example(self, rng: np.random.Generator) -> Example:
         choice = rng.random()
-        if choice < 0.62:
+        if choice < 0.07:
+            return self._wide_field(rng)
+        if choice < 0.64:
             return self._photograph(self.photographs.draw(rng), rng)
         if choice < 0.72:
             return _example(self._strip(self.scans.draw(rng), rng), "oct")
-        photograph = self.photographs.draw(rng)
-        frame = overview_frame(photograph.field, self.options["size"])
-        fundus = view(photograph.picture, frame) * inside_field(photograph.field, frame)[..., None]
+        fundus = self._overview(self.photographs.draw(rng))
         other = (
             self._beside_a_scan(fundus, rng) if choice < 0.735 else draw_impostor(fundus, self.everyday, rng)
         )
@@ -105,6 +113,32 @@ class Triage(Recipe):
         if choice > 0.91 and (retina := find_retina(to_grey(fundus if choice > 0.98 else other))):
             return _example(self._strip(retina, rng), "other")
         return _example(augment.vary_optics(augment.vary_colour(other, rng, 0.4), rng), "other")
+
+    def _overview(self, photograph: Photograph) -> np.ndarray:
+        return field_view(
+            photograph.picture, photograph.field, overview_frame(photograph.field, self.options["size"])
+        )
+
+    def _wide_field(self, rng: np.random.Generator) -> Example:
+        """A real or drawn one; or the middle of a real one, which is an ordinary photograph in its colours."""
+        if not self.wide or rng.random() < 0.25:
+            pixels = draw_wide_field(self._overview(self.photographs.draw(rng)), rng)
+            return _example(
+                augment.vary_colour(pixels, rng, 0.5) * (pixels > 0).any(2, keepdims=True),
+                "fundus",
+                wide=True,
+            )
+        wide = self.wide.draw(rng)
+        whole, is_middle = overview_frame(wide.field, self.options["size"]), rng.random() < 0.2
+        zoom = rng.uniform(0.28, 0.38) if is_middle else rng.uniform(0.85, 1.05)
+        frame = replace(
+            whole, step=whole.step * zoom, angle_deg=rng.uniform(0, 360), mirrored=rng.random() < 0.5
+        )
+        pixels = augment.vary_optics(augment.vary_colour(view(wide.picture, frame), rng), rng, 1.3)
+        if coloured_share(wide.picture.pixels) < MOSTLY_GREY:
+            return _example(pixels, "other")
+        inside = inside_field(wide.field, frame) & inside_field(wide.field, whole)
+        return _example(pixels * inside[..., None], "fundus", wide=not is_middle)
 
     def _strip(self, retina: Retina, rng: np.random.Generator) -> np.ndarray:
         strip = augment_oct.vary_framing(retina, rng).strip(self.options["size"], self.options["size"])
@@ -121,14 +155,17 @@ class Triage(Recipe):
 
     def _photograph(self, photograph: Photograph, rng: np.random.Generator) -> Example:
         size, found, quality = self.options["size"], photograph.landmarks, photograph.quality
-        if found.disc and rng.random() < 0.3:
-            known = KnownDisc(photograph.picture, photograph.field, found.disc, found.diameter)
+        choice = rng.random()
+        place = found.disc if choice < 0.27 else found.fovea if choice < 0.5 else None
+        if place:
+            known = KnownDisc(photograph.picture, photograph.field, place, found.diameter)
             frame = known.random_frame(rng, CLOSE_UP_DISC_DIAMETERS, size)
             inside = inside_field(photograph.field, frame)
+        if place and place == found.disc:
             inside &= known.tight_window(rng, frame) if rng.random() < 0.25 else True
             # What spoils a photograph often spares its brightest part.
-            quality += (1 - quality) * (0.25 if photograph.is_hazy else 0.4)
-        else:
+            quality = quality and quality + (1 - quality) * (0.25 if photograph.is_hazy else 0.4)
+        elif not place:
             frame = _random_overview(photograph, size, rng)
             inside = inside_field(photograph.field, frame)
             if rng.random() < 0.2:
@@ -140,26 +177,37 @@ class Triage(Recipe):
         if rng.random() < 0.15:
             pixels = augment.add_lesions(pixels, rng, largest_px=found.diameter / frame.step)
         faults = np.array([photograph.is_hazy and fault == "hazy" for fault in FAULTS], float)
-        if quality > 0.8 and rng.random() < 0.35:
+        if quality and place and place == found.fovea and rng.random() < 0.2:
+            severity = rng.uniform(0.1, 1)
+            pixels, faults = add_shadow(pixels, severity, rng), np.eye(len(FAULTS))[FAULTS.index("too dark")]
+            quality *= _left_by(severity)
+        elif quality and quality > 0.8 and rng.random() < 0.35:
             fault, severity = rng.integers(len(FAULTS)), rng.uniform(0.1, 1)
             pixels = spoil(pixels, FAULTS[fault], severity, found.diameter / frame.step, rng)
-            quality *= 1 / (1 + np.exp(9 * (severity - 0.52)))
+            quality *= _left_by(severity)
             faults = np.eye(len(FAULTS))[fault] * (severity > 0.3)
         elif rng.random() < 0.5:
             pixels = augment.vary_optics(pixels, rng, worst_reduction=1.3)
-        return _example(pixels * inside[..., None], "fundus", quality, faults)
+        # A blurred macula alone looks like any brown wall, and is never asked what it is.
+        kind = None if place and place == found.fovea else "fundus"
+        return _example(pixels * inside[..., None], kind, quality, faults)
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        kind, quality, faults = network(batch["image"])
+        kind, quality, faults, wide = network(batch["image"])
         has_fault = batch["faults"].amax(dim=1, keepdim=True)
         return {
             "kind": functional.cross_entropy(kind, batch["kind"], label_smoothing=0.01),
-            "quality": 2 * cross_entropy(quality, batch["quality"], batch["kind"][:, 0]),
+            "quality": 2 * cross_entropy(quality, batch["quality"][:, 0], batch["quality"][:, 1]),
+            "wide": cross_entropy(wide, batch["wide"], batch["kind"][:, 0]),
             "faults": 0.5 * cross_entropy(faults, batch["faults"], has_fault * torch.ones_like(faults)),
         }
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        return {"kind": 0.5, "quality": 0.3, "disc_quality": 0.3}
+        return {"kind": 0.5, "quality": 0.3, "disc_quality": 0.3, "macula_quality": 0.3, "wide": 0.5}
+
+
+def _left_by(severity: float) -> float:
+    return float(sigmoid(9 * (0.52 - severity)))
 
 
 def _random_overview(photograph: Photograph, size: int, rng: np.random.Generator) -> Frame:
@@ -174,12 +222,17 @@ def _random_overview(photograph: Photograph, size: int, rng: np.random.Generator
 
 
 def _example(
-    pixels: np.ndarray, kind: str, quality: float = 0.0, faults: np.ndarray | None = None
+    pixels: np.ndarray,
+    kind: str | None,
+    quality: float | None = None,
+    faults: np.ndarray | None = None,
+    wide: bool = False,
 ) -> Example:
     return {
         "image": plain_levels(pixels),
-        "kind": np.eye(len(KINDS))[KINDS.index(kind)],
-        "quality": np.array(quality),
+        "kind": np.array([kind == name for name in CLASSES]),
+        "quality": np.array([quality or 0, quality is not None]),
+        "wide": np.array(wide),
         "faults": np.zeros(len(FAULTS)) if faults is None else faults,
     }
 
@@ -188,10 +241,18 @@ def _load(sample: Sample, landmarks: Model) -> Photograph:
     picture = read_picture(sample.image)
     field = find_field(picture)
     haze = sample.numbers.get("cataract_score")
-    quality = GRADES.get(sample.labels.get("quality", ""), UNGRADED)
+    found = find_landmarks(landmarks, picture, field)
+    quality = GRADES.get(sample.labels.get("quality", ""))
     if haze is not None:
         quality = float(np.interp(haze, [2, 5, 7, 9], [0.95, 0.7, 0.35, 0.04]))
-    is_graded = haze is not None or "quality" in sample.labels
-    return Photograph(
-        picture, field, find_landmarks(landmarks, picture, field), quality, is_graded, (haze or 0) > 5
-    )
+    is_graded = quality is not None
+    if (
+        not is_graded
+        and found.disc
+        and found.disc_confidence > SURE_DISC
+        and not sample.numbers.get("cataract")
+    ):
+        is_crop = sample.labels.get("view") == "disc"
+        if is_crop or convergence(picture, field, found.disc, found.diameter) > CLEAR_CONVERGENCE:
+            quality = UNGRADED
+    return Photograph(picture, field, found, quality, is_graded, (haze or 0) > 5)

@@ -15,9 +15,9 @@ from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import lit_field, vessel_frame
 from eyeground.imaging.normalise import local_contrast
 from eyeground.imaging.resample import resample, view
-from eyeground.measure.vessel_graph import Kind
+from eyeground.inference.vessels import find_vessels
+from eyeground.measure.vessel_graph import VesselType
 from eyeground.models.model import Model
-from eyeground.pipeline.vessels import find_vessels
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment
 from eyeground.training.losses.masked import cross_entropy, dice_loss
@@ -43,7 +43,7 @@ class Vessels(Recipe):
     """`variety` scales how much patches are disturbed, and `turn_deg` is how far they are turned.
 
     With `teacher`, that model traces some photographs without masks, which shows the student more cameras
-    and diseases. The teacher's kinds come from its graph, so they hold along each vessel.
+    and diseases. The teacher's types come from its graph, so they hold along each vessel.
     """
 
     task = "vessels"
@@ -53,7 +53,7 @@ class Vessels(Recipe):
     limits = (
         "Trained on fields of 30 to 50 degrees.",
         "Vessels narrower than a thousandth of the field are not resolved.",
-        "Small vessels far from their trunk are the likeliest to get the wrong kind.",
+        "Small vessels far from their trunk are the likeliest to get the wrong type.",
     )
     defaults: ClassVar = {
         "batch": 6,
@@ -110,17 +110,17 @@ class Vessels(Recipe):
         return Frame(Point(*centre), step, size, size, angle, mirrored=rng.random() < 0.5)
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        vessel_logits, kind_logits = network(batch["image"])
+        vessel_logits, type_logits = network(batch["image"])
         labels = batch["labels"] / 255
         vessel, centreline = labels[:, :1], labels[:, 3:]
-        kinds = functional.avg_pool2d(labels[:, 1:3], 2)
-        traced_kind = kinds.amax(dim=1, keepdim=True)
+        types = functional.avg_pool2d(labels[:, 1:3], 2)
+        traced_type = types.amax(dim=1, keepdim=True)
         # A centreline pixel counts for more, or thin vessels, which have few pixels, would break up.
         emphasis = 1 + centreline
         return {
             "vessel": 2 * cross_entropy(vessel_logits, vessel, emphasis),
             "dice": dice_loss(vessel_logits, vessel, emphasis, axes=(0, 2, 3)),
-            "kind": 0.5 * cross_entropy(kind_logits, kinds / (traced_kind + 1e-6), traced_kind),
+            "kind": 0.5 * cross_entropy(type_logits, types / (traced_type + 1e-6), traced_type),
         }
 
     def calibrate(self, model: Model) -> dict[str, Any]:
@@ -134,17 +134,17 @@ def _load(sample: Sample, teacher: Model | None) -> Traced | None:
     field = find_field(picture)
     if "vessel" in sample.masks:
         vessel = sample.mask("vessel")
-        has_kinds = "artery" in sample.masks and "vein" in sample.masks
-        kinds = [sample.mask(name) if has_kinds else np.zeros_like(vessel) for name in ("artery", "vein")]
+        has_types = "artery" in sample.masks and "vein" in sample.masks
+        types = [sample.mask(name) if has_types else np.zeros_like(vessel) for name in ("artery", "vein")]
     elif teacher and (found := find_vessels(teacher, picture, field, mirrored=False)):
         guess = found.labels_on(Frame.whole(picture.width, picture.height))
-        vessel, kinds = (
+        vessel, types = (
             guess > 0,
-            [np.isin(guess, (kind, Kind.CROSSING)) for kind in (Kind.ARTERY, Kind.VEIN)],
+            [np.isin(guess, (each, VesselType.CROSSING)) for each in (VesselType.ARTERY, VesselType.VEIN)],
         )
     else:
         return None
-    labels = cv2.merge([mask.astype(np.uint8) * 255 for mask in (vessel, *kinds, skeletonize(vessel))])
+    labels = cv2.merge([mask.astype(np.uint8) * 255 for mask in (vessel, *types, skeletonize(vessel))])
     coarse = cv2.GaussianBlur(cv2.resize(labels[..., 0], (32, 32), interpolation=cv2.INTER_AREA), (0, 0), 1.5)
     densest = (np.array(cv2.minMaxLoc(coarse)[3]) + 0.5) / 32 * (picture.width, picture.height)
     return Traced(picture, field, labels, Point(*densest))

@@ -16,8 +16,8 @@ from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import inside_field
 from eyeground.imaging.normalise import standardise_disc
 from eyeground.imaging.resample import project, resample, view
+from eyeground.inference.disc import disc_logits
 from eyeground.models.model import Model
-from eyeground.pipeline.disc import disc_logits
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment
 from eyeground.training.losses.masked import cross_entropy
@@ -75,7 +75,7 @@ class WeakDisc(Recipe):
         "background_share": "0.76-0.84",
         "crf_strength": 3.0,
         "teacher": "",
-        "landmarks": "landmarks",
+        "landmarks": "shipped:landmarks",
     }
     choices: ClassVar = {"network": ("fused", "unfused", "unet"), "supervision": ("size", "pseudo", "masks")}
     preprocessing = ("size", "field_share", "disc_diameters", "crf_strength")

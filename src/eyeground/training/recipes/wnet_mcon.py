@@ -12,7 +12,7 @@ from torch.nn import functional
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.frames import inside_field
 from eyeground.imaging.resample import resample, view
-from eyeground.pipeline.disc import crop_input
+from eyeground.inference.disc import crop_input
 from eyeground.training.losses.masked import dice_loss
 from eyeground.training.networks.wnet import CupNet
 from eyeground.training.recipe import Batch, Example
@@ -41,7 +41,7 @@ class WnetMcon(Disc):
         "width": 16,
         "mcon": 1,
         "polar": 1,
-        "landmarks": "landmarks",
+        "landmarks": "shipped:landmarks",
     }
     choices: ClassVar = {"shape": ("unet", "mnet", "wnet"), "enhanced": (1,), "grid": range(16, 1025, 8)}
     preprocessing = ("size", "disc_diameters", "enhanced")

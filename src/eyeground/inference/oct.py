@@ -17,7 +17,7 @@ LEAST_DENSE_SLICES = 8
 
 
 @dataclass(frozen=True, eq=False)
-class OctFinding:
+class OctVerdict:
     """Probabilities are in the order normal, AMD, oedema, and add up to 1."""
 
     diagnosis: str
@@ -60,7 +60,7 @@ def joint_chances(head_logits: np.ndarray, thresholds: dict) -> np.ndarray:
     return np.concatenate([joint, np.zeros((*joint.shape[:-1], OTHER + 1 - joint.shape[-1]))], axis=-1)
 
 
-def judge(model: Model, readings: Sequence[SliceReading | None]) -> OctFinding:
+def judge(model: Model, readings: Sequence[SliceReading | None]) -> OctVerdict:
     """The verdict on slices in their order on the retina. At least one must have been read."""
     seen = [index for index, reading in enumerate(readings) if reading]
     read = [reading for reading in readings if reading]
@@ -78,7 +78,7 @@ def judge(model: Model, readings: Sequence[SliceReading | None]) -> OctFinding:
     diagnosis = "uncertain" if doubt else DIAGNOSES[int(pooled[:OTHER].argmax())]
     heat = np.zeros((len(readings), *HEAT_SIZE[::-1]), np.uint8)
     heat[seen] = [reading.heat for reading in read]
-    return OctFinding(diagnosis, doubt, _three_way(pooled), by_slice, seen[worst], heat)
+    return OctVerdict(diagnosis, doubt, _three_way(pooled), by_slice, seen[worst], heat)
 
 
 def deciding_slice(disease: np.ndarray) -> int:

@@ -1,5 +1,6 @@
 """Disc and cup outlines, from a first guess of the disc."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -26,12 +27,15 @@ CRF_SPACE, CRF_COLOUR = 0.12, 0.5
 
 
 @dataclass(frozen=True)
-class DiscFinding:
+class DiscOutlines:
     disc: Outline
     #: None from a model that outlines the disc alone.
     cup: Outline | None
     #: Half the width of the vCDR's 90 % interval; None for outlines that a grader drew.
     vcdr_margin: float | None
+
+    def upright(self, turn_deg: float) -> tuple[Outline, Outline | None]:
+        return self.disc.upright(turn_deg), self.cup and self.cup.upright(turn_deg)
 
     def labels_on(self, target: Frame) -> np.ndarray:
         """0 background, 1 rim, 2 cup."""
@@ -42,18 +46,25 @@ class DiscFinding:
 
 
 def segment_disc(
-    model: Model, picture: Picture, field: Field, centre: Point, diameter: float, *, quick: bool = False
-) -> DiscFinding | None:
+    model: Model,
+    picture: Picture,
+    field: Field,
+    centre: Point,
+    diameter: float,
+    *,
+    turn_deg: float = 0,
+    quick: bool = False,
+) -> DiscOutlines | None:
     """None where no disc is seen. `quick` takes a single look."""
-    logits, grid = disc_logits(model, picture, field, centre, diameter, both_ways=not quick)
+    logits, grid = disc_logits(model, picture, field, centre, diameter, turn_deg, both_ways=not quick)
     disc = _outline(logits[0], grid)
     if disc and not quick and _is_badly_framed(disc, centre, diameter):
-        logits, grid = disc_logits(model, picture, field, disc.centre, disc.diameter)
+        logits, grid = disc_logits(model, picture, field, disc.centre, disc.diameter, turn_deg)
         disc = _outline(logits[0], grid)
     if disc is None or not 0.5 < disc.diameter / diameter < 1.8:
         return None
     if len(logits) == 1:
-        return DiscFinding(disc, None, None)
+        return DiscOutlines(disc, None, None)
     if (cup_logits := logits[1]).max() < LEAST_CUP_LOGIT:
         return None
 
@@ -62,20 +73,28 @@ def segment_disc(
     cup, loose, tight = (
         _outline(cup_logits, grid, level + shift) for shift in (0, -DOUBT_LOGITS, DOUBT_LOGITS)
     )
-    if cup is None or loose is None or (cup := keep_inside(cup, disc)).area < 1e-3 * disc.area:
+    if cup is None or loose is None or (cup := keep_inside(cup, disc).rounded()).area < 1e-3 * disc.area:
         return None
-    spread = LEAST_SPREAD + (loose.height - (tight.height if tight else 0)) / disc.height
-    return DiscFinding(disc, cup, spread * model.card.thresholds.get("vcdr_interval", 1.0))
+    most, least, whole = (each.upright(turn_deg).height if each else 0 for each in (loose, tight, disc))
+    spread = LEAST_SPREAD + (most - least) / whole
+    thresholds = model.card.thresholds
+    margin = math.hypot(spread * thresholds.get("vcdr_interval", 1.0), thresholds.get("school_margin", 0.0))
+    return DiscOutlines(disc, cup, margin)
 
 
 def disc_input(
-    settings: Mapping[str, Any], picture: Picture, field: Field, centre: Point, diameter: float
+    settings: Mapping[str, Any],
+    picture: Picture,
+    field: Field,
+    centre: Point,
+    diameter: float,
+    turn_deg: float = 0,
 ) -> tuple[np.ndarray, Frame]:
     """The crop that a disc or glaucoma model with this preprocessing takes, and its frame."""
     side = settings["disc_diameters"] * diameter
     if "field_share" in settings and field.has_rim:
         side = settings["field_share"] * field.diameter_px
-    frame = Frame.square(centre, side, settings["size"])
+    frame = Frame.square(centre, side, settings["size"], turn_deg)
     return crop_input(view(picture, frame), inside_field(field, frame), settings), frame
 
 
@@ -85,11 +104,18 @@ def crop_input(pixels: np.ndarray, inside: np.ndarray, settings: Mapping[str, An
 
 
 def disc_logits(
-    model: Model, picture: Picture, field: Field, centre: Point, diameter: float, *, both_ways: bool = True
+    model: Model,
+    picture: Picture,
+    field: Field,
+    centre: Point,
+    diameter: float,
+    turn_deg: float = 0,
+    *,
+    both_ways: bool = True,
 ) -> tuple[np.ndarray, Frame]:
     """The maps of the disc and, if the model has one, the cup, and their grid. `both_ways` adds a mirrored look."""
     settings = model.card.preprocessing
-    image, frame = disc_input(settings, picture, field, centre, diameter)
+    image, frame = disc_input(settings, picture, field, centre, diameter, turn_deg)
     logits, *mirrored = model.run(np.stack([image, image[..., ::-1]]) if both_ways else image[None])["logits"]
     if mirrored:
         logits = (logits + mirrored[0][..., ::-1]) / 2
@@ -97,12 +123,12 @@ def disc_logits(
     if strength := settings.get("crf_strength"):
         colours = np.stack([cv2.resize(plane, (size, size), interpolation=cv2.INTER_AREA) for plane in image])
         logits = refine(logits[0], colours, strength, CRF_SPACE * size, CRF_COLOUR)[None]
-    return logits, Frame.square(centre, frame.step * frame.width, size)
+    return logits, Frame.square(centre, frame.step * frame.width, size, turn_deg)
 
 
 def _outline(logits: np.ndarray, grid: Frame, level: float = 0.0) -> Outline | None:
     points = trace_region(logits, level)
-    return None if points is None else Outline(grid.to_input(points))
+    return None if points is None else Outline(grid.to_input(points)).rounded()
 
 
 def _is_badly_framed(disc: Outline, centre: Point, diameter: float) -> bool:

@@ -8,52 +8,55 @@ import numpy as np
 from eyeground.core.geometry import Field, Frame, Point
 from eyeground.core.images import Picture
 from eyeground.core.maths import sigmoid, softmax
-from eyeground.imaging.frames import inside_field, overview_frame
+from eyeground.imaging.frames import overview_frame
 from eyeground.imaging.normalise import plain_levels
-from eyeground.imaging.resample import view
+from eyeground.imaging.preview import field_view
 from eyeground.imaging.retina import Retina
 from eyeground.models.model import Model
 
-KINDS = ("fundus", "oct", "other")
+CLASSES = ("fundus", "oct", "other")
 FAULTS = ("blurred", "too dark", "overexposed", "hazy")
 CLOSE_UP_DISC_DIAMETERS = 2.5
 
 
 @dataclass(frozen=True)
-class Impression:
+class TriageScores:
     fundus: float
     #: The chance of a B-scan, given that it is no photograph.
     oct: float
     quality: float
     #: The likeliest faults in plain words, which mean something only where the quality is low.
     faults: str
+    #: The chance of a wide-field photograph, given that it is one of the fundus.
+    wide: float
 
 
-def judge_field(model: Model, picture: Picture, field: Field) -> Impression:
+def judge_field(model: Model, picture: Picture, field: Field) -> TriageScores:
     return _judge_frame(model, picture, field, overview_frame(field, model.card.preprocessing["size"]))
 
 
 def judge_close_up(
     model: Model, picture: Picture, field: Field, centre: Point, diameter: float
-) -> Impression:
+) -> TriageScores:
     frame = Frame.square(centre, CLOSE_UP_DISC_DIAMETERS * diameter, model.card.preprocessing["size"])
     return _judge_frame(model, picture, field, frame)
 
 
-def judge_scan(model: Model, retina: Retina) -> Impression:
+def judge_scan(model: Model, retina: Retina) -> TriageScores:
     size = model.card.preprocessing["size"]
     return _judge(model, plain_levels(cv2.cvtColor(retina.strip(size, size), cv2.COLOR_GRAY2RGB)))
 
 
-def _judge_frame(model: Model, picture: Picture, field: Field, frame: Frame) -> Impression:
-    return _judge(model, plain_levels(view(picture, frame) * inside_field(field, frame)[..., None]))
+def _judge_frame(model: Model, picture: Picture, field: Field, frame: Frame) -> TriageScores:
+    return _judge(model, plain_levels(field_view(picture, field, frame)))
 
 
-def _judge(model: Model, image: np.ndarray) -> Impression:
+def _judge(model: Model, image: np.ndarray) -> TriageScores:
     outputs = model.run(image[None])
     fundus, scan, other = softmax(outputs["kind"][0].astype(float)).tolist()
     chances = sigmoid(outputs["faults"][0])
     faults = [FAULTS[index] for index in np.argsort(-chances)[:2] if chances[index] > 0.6 * chances.max()]
-    return Impression(
-        fundus, scan / (scan + other), float(sigmoid(outputs["quality"][0])), " and ".join(faults)
+    quality, wide = (
+        float(sigmoid(outputs[name][0])) if name in outputs else 0.0 for name in ("quality", "wide")
     )
+    return TriageScores(fundus, scan / (scan + other), quality, " and ".join(faults), wide)

@@ -18,20 +18,20 @@ from eyeground.models.model import Model
 
 
 def predict_vessels(
-    model: Model, picture: Picture, field: Field, mirrored: bool
+    model: Model, picture: Picture, field: Field, mirrored: bool, turn_deg: float = 0
 ) -> tuple[np.ndarray, np.ndarray, Frame]:
     """The probability of a vessel, the log-odds of artery against vein, and the frame that they cover."""
-    image, inside, frame = vessel_input(model.card.preprocessing, picture, field, mirrored)
+    image, inside, frame = vessel_input(model.card.preprocessing, picture, field, mirrored, turn_deg)
     outputs = model.run(image[None])
     artery, vein = outputs["kind"][0] if "kind" in outputs else np.zeros((2, *inside.shape))
     return sigmoid(outputs["vessel"][0, 0]) * inside, (artery - vein) / 2, frame
 
 
 def vessel_input(
-    settings: Mapping[str, Any], picture: Picture, field: Field, mirrored: bool
+    settings: Mapping[str, Any], picture: Picture, field: Field, mirrored: bool, turn_deg: float = 0
 ) -> tuple[np.ndarray, np.ndarray, Frame]:
     """What a vessel model with this preprocessing takes, the field within it, and its frame."""
-    frame = replace(vessel_frame(field, settings["field_diameter"]), mirrored=mirrored)
+    frame = replace(vessel_frame(field, settings["field_diameter"], turn_deg), mirrored=mirrored)
     pixels = view(picture, frame)
     inside = lit_field(field, frame, pixels, settings["rim_margin"])
     if "gabor" in settings:
@@ -43,6 +43,10 @@ def gabor_scales(settings: Mapping[str, Any]) -> list[float]:
     return [] if settings["gabor"] == "none" else parse_numbers(settings["gabor"], "gabor")
 
 
-def find_vessels(model: Model, picture: Picture, field: Field, mirrored: bool) -> VesselMap | None:
+def find_vessels(
+    model: Model, picture: Picture, field: Field, mirrored: bool, turn_deg: float = 0
+) -> VesselMap | None:
     """Right eyes are `mirrored` into left ones, so that no bias of the network can tell a person's eyes apart."""
-    return VesselMap.trace(*predict_vessels(model, picture, field, mirrored), model.card.thresholds["vessel"])
+    return VesselMap.trace(
+        *predict_vessels(model, picture, field, mirrored, turn_deg), model.card.thresholds["vessel"]
+    )

@@ -1,6 +1,7 @@
-"""The disc's place and size, the fovea and the eye, from an overview of the field."""
+"""The disc's place and size, the fovea, the eye and which way is up, from an overview of the field."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ MAP_STRIDE = 8
 FOVEA_DISTANCE_DD = (1.3, 4.8)
 #: How strongly a disc that is surely beside a sure fovea speaks for its side.
 GEOMETRY_LOG_ODDS = 8
+#: Below these log-odds of being upside down, a picture is not looked at again.
+SURELY_UPRIGHT = -1.5
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,35 @@ class Landmarks:
     eye: Eye | None
     disc_confidence: float
     fovea_confidence: float
+    #: The angle of a frame that shows the picture upright.
+    turn_deg: int = 0
+    #: False where the picture could as well be upside down. The eye is then unknown too.
+    knows_up: bool = True
 
 
 def find_landmarks(model: Model, picture: Picture, field: Field) -> Landmarks:
-    frame = overview_frame(field, model.card.preprocessing["size"])
+    found, (sideways, inverted) = _look(model, picture, field, 0)
+    least = model.card.thresholds
+    if "sideways" not in least or not found.disc:
+        return found
+    # Most pictures are upright, but of one that lies sideways either way up is as likely.
+    in_doubt = least["maybe_inverted"], least["inverted"]
+    if sideways > least["sideways"]:
+        turned, (still_sideways, turned_inverted) = _look(model, picture, field, 90)
+        if still_sideways < 0:
+            found, inverted, in_doubt = turned, turned_inverted, (-least["either_way"], least["either_way"])
+    if inverted < SURELY_UPRIGHT:
+        return found
+    other_way, (_, other_inverted) = _look(model, picture, field, found.turn_deg + 180)
+    inverted = (inverted - other_inverted) / 2
+    if in_doubt[0] < inverted < in_doubt[1]:
+        return replace(found, eye=None, knows_up=False)
+    return other_way if inverted >= in_doubt[1] else found
+
+
+def _look(model: Model, picture: Picture, field: Field, turn_deg: int) -> tuple[Landmarks, np.ndarray]:
+    """The landmarks if that turn shows the picture upright, and the log-odds that it is sideways and inverted."""
+    frame = replace(overview_frame(field, model.card.preprocessing["size"]), angle_deg=turn_deg)
     image = standardise(view(picture, frame), inside_field(field, frame))
     outputs = model.run(np.stack([image, image[..., ::-1]]))
     cells = frame.width // MAP_STRIDE
@@ -49,25 +77,22 @@ def find_landmarks(model: Model, picture: Picture, field: Field) -> Landmarks:
         has_fovea = False
 
     odds = (outputs["right_eye"][0] - outputs["right_eye"][1]) / 2
+    turn = outputs["turn"].mean(axis=0) if "turn" in outputs else np.zeros(2)
     if has_disc and has_fovea:
-        sideways = (disc.x - fovea.x) / (distance * diameter)
-        odds += GEOMETRY_LOG_ODDS * sideways * (disc_confidence * fovea_confidence) ** 2
+        across, down = frame.from_input(disc) - frame.from_input(fovea)
+        odds += (
+            GEOMETRY_LOG_ODDS * across / math.hypot(across, down) * (disc_confidence * fovea_confidence) ** 2
+        )
     eye: Eye | None = None
     if sigmoid(abs(odds)) >= least["eye"]:
         eye = "R" if odds > 0 else "L"
-    return Landmarks(
-        disc if has_disc else None,
-        diameter,
-        fovea if has_fovea else None,
-        eye,
-        disc_confidence,
-        fovea_confidence,
-    )
+    places_found = disc if has_disc else None, diameter, fovea if has_fovea else None
+    return Landmarks(*places_found, eye, disc_confidence, fovea_confidence, turn_deg), turn
 
 
-def eye_from(disc: Point, fovea: Point) -> Eye:
-    """The disc is nasal to the fovea, which is the right of the picture in a right eye."""
-    return "R" if disc.x > fovea.x else "L"
+def eye_from(disc: Point, fovea: Point, turn_deg: float) -> Eye:
+    """The disc is nasal to the fovea, which is the right of an upright picture of a right eye."""
+    return "R" if Frame.square(fovea, 1, 1, turn_deg).from_input(disc)[0] > 0 else "L"
 
 
 def _both_ways(maps: np.ndarray) -> np.ndarray:

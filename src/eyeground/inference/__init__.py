@@ -1,0 +1,1 @@
+"""How each network is fed, and how its answer is read. Training and analysis share it."""

@@ -1,0 +1,51 @@
+"""The review server and its page, for tests."""
+
+import signal
+import subprocess
+from contextlib import contextmanager
+
+from helpers import COMMAND
+from playwright.sync_api import expect
+
+expect.set_options(timeout=20_000)
+
+
+@contextmanager
+def served(clinic, env=None):
+    command = [*COMMAND, "review", clinic / "out", "--no-browser"]
+    server = subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=env,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        yield server.stdout.readline().split()[-1]
+    finally:
+        server.send_signal(signal.SIGINT)
+        server.communicate(timeout=60)
+    assert server.returncode == 0
+
+
+@contextmanager
+def opened(browser, address, file):
+    page, errors = browser.new_page(viewport={"width": 1366, "height": 768}), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(address)
+    page.fill("#search", file)
+    expect(page.locator("#count")).to_contain_text("1 case,")
+    expect(page.locator("#file")).to_contain_text(file)
+    page.keyboard.press("Escape")
+    yield page
+    page.close()
+    assert not errors
+
+
+def value(page, column):
+    return page.locator(f'[data-column="{column}"] b').first
+
+
+def press(page, keys):
+    for key in keys.split():
+        page.keyboard.press(key)
