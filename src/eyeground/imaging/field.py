@@ -61,6 +61,8 @@ def second_field(picture: Picture) -> Frame | None:
     """A square around one of two or more like fields on a page; None where there is only one."""
     frame = _thumbnail_frame(picture, THUMBNAIL_SIZE // 2)
     brightness, surround = _against_surround(view(picture, frame))
+    if surround > LIGHTEST_SURROUND:
+        return None
     lit = np.pad((brightness > surround + BLACK).view(np.uint8), 1)
     cv2.drawContours(
         lit, cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], -1, (1,), cv2.FILLED
@@ -75,7 +77,7 @@ def second_field(picture: Picture) -> Frame | None:
     if other_radius < max(0.6 * radius, 0.04 * THUMBNAIL_SIZE) or not has_waist:
         return None
     return Frame.square(
-        Point(*frame.to_input(np.subtract(second, 1))), 2 * other_radius * frame.step, THUMBNAIL_SIZE
+        Point(*frame.to_input(np.subtract(second, 1))), 1.96 * other_radius * frame.step, THUMBNAIL_SIZE
     )
 
 

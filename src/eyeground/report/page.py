@@ -68,6 +68,8 @@ def _render(template: str, **values: Any) -> str:
 def _templates() -> Any:
     import jinja2
 
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("eyeground.report"), autoescape=True, trim_blocks=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("eyeground.report"), autoescape=True, trim_blocks=True
+    )
     environment.globals.update(version=__version__, headlines=HEADLINES, tasks=TASKS)
     return environment

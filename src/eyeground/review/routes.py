@@ -14,9 +14,10 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from eyeground.batch.export import export_folder
+from eyeground.batch.faults import log_traces, trace_of
 from eyeground.batch.own_files import OwnFiles, sole_writer
 from eyeground.core.errors import DamagedStore, EyegroundError, WrongCall
-from eyeground.core.layout import RESULTS_FILE, REVIEWED_FOLDER
+from eyeground.core.layout import LOG_FILE, RESULTS_FILE, REVIEWED_FOLDER
 from eyeground.imaging.preview import encode_jpeg
 from eyeground.pipeline.columns import COLUMNS, HEADLINES
 from eyeground.report.masks import palette_png
@@ -70,6 +71,11 @@ def _endpoint(folder: Path, handler: Handler) -> Callable[[Request], Awaitable[R
             return PlainTextResponse(str(error).encode(errors="replace"), STATUS_CODES.get(type(error), 400))
         except sqlite3.OperationalError as error:
             return PlainTextResponse(f"Nothing was saved: {error}.", 503)
+        except Exception as error:  # noqa: BLE001
+            log_traces(folder, [trace_of(error)])
+            return PlainTextResponse(
+                f"A fault in Eyeground; {LOG_FILE} in the result folder has the place.", 500
+            )
 
     async def endpoint(request: Request) -> Response:
         request.state.body = await request.body()

@@ -52,7 +52,7 @@ def copy_format_1(old: Database, new: Store) -> None:
     _copy_revisions(old, new, sources)
     for path, digest in old.run("SELECT path, sha256 FROM written"):
         new.written.record(path, digest)
-    listed = []
+    listed, stand_ins = [], {}
     settings: Stored = {}
     for number, file, is_listed, _, stamp, content, context_text, outputs in cases:
         content, context, names = (
@@ -71,11 +71,14 @@ def copy_format_1(old: Database, new: Store) -> None:
         )
         for name in names:
             new.written.record(name, new.written.digest(name) or "", file, case)
+        stand_ins[f"case {number}"] = f"case {content[:16]}"
         if is_listed:
             listed.append(case)
             settings |= {"metadata": "(as given to release 0.1)"} if any(metadata) else {}
             settings |= {"refer_above": context["refer_above"]} | ({"dicom": True} if has_dicom else {})
     facts = {name: json.loads(value) for name, value in old.run("SELECT name, value FROM facts")}
+    # An exported case without a patient is now named after its content, and keeps its split.
+    facts["splits"] = {stand_ins.get(name, name): split for name, split in facts.get("splits", {}).items()}
     models = {task: {"sha256": sha256} for task, sha256 in facts.pop("models", {}).items()}
     facts["run"] = facts.get("run", {}) | {"version": "0.1.0", "models": models}
     for name, value in (facts | {SETTINGS: settings}).items():

@@ -24,6 +24,7 @@ from eyeground.tasks.task import PHOTOGRAPH, WHOLE, Context, Findings, Layer, Mo
 from eyeground.tasks.triage import TRIAGE
 
 LEAST_FIELD_PX = 200
+LEAST_QUALITY_WITHOUT_DISC = 0.6
 #: The macula, as a circle of one disc diameter around the fovea, must be this much in view.
 LEAST_MACULA_IN_VIEW = 0.8
 REFERRED_GRADE, URGENT_GRADE = 2, 3
@@ -95,8 +96,11 @@ class RetinaTask(Task[RetinaFinding]):
             raise Refused(f"the retina needs a field at least {LEAST_FIELD_PX} pixels wide")
         if not (anatomy.disc or anatomy.fovea):
             raise Refused("the retina is not read, since neither disc nor fovea is seen")
-        if anatomy.disc_fault and intake.quality < least["quality"]:
-            raise Refused(f"the retina is not read: the picture is {intake.faults}")
+        macula_fault = _macula_fault(subject, found, models)
+        # With a clear disc, a poor photograph still shows lesions. Without one, more must be clear.
+        least_quality = least["quality"] if anatomy.disc else LEAST_QUALITY_WITHOUT_DISC
+        if anatomy.disc_fault and (macula_fault or intake.quality < least_quality):
+            raise Refused(f"the retina is not read: the macula is {macula_fault or intake.faults}")
         model = models[self.name]
         # Right eyes are mirrored into left ones, so that no bias of the network can tell a person's eyes apart.
         reading = read_retina(model, subject.picture, field, anatomy.turn_deg, mirrored=anatomy.eye == "R")
@@ -105,7 +109,7 @@ class RetinaTask(Task[RetinaFinding]):
             logistic(fitted["weights"], reading.terms),
             fitted["refer_above"],
             grade_chances(reading.grade_logits),
-            _macula_fault(subject, found, models),
+            macula_fault,
             _heat(reading),
             reading.frame,
         )

@@ -32,6 +32,8 @@ UNGRADABLE = "ungradable"
 LEAST_SIDE_PX = 64
 # JPEG leaves a grey picture a level or two of colour.
 LEAST_CHROMA, LEAST_COLOURED_SHARE = 5, 0.2
+LEAST_POOR_FUNDUS, SURELY_WIDE = 0.05, 0.995
+CLEAR = 0.7
 PREVIEW_SIZE = 384
 SAMPLED_SLICES = 3
 #: The contrast-to-noise ratio at which a scan's quality is a half.
@@ -167,21 +169,30 @@ def _as_photograph(picture: Picture, model: Model) -> Intake | None:
         raise UnsupportedInput(f"the picture is under {LEAST_SIDE_PX} pixels wide or high")
     if cv2.meanStdDev(picture.pixels[::8])[1].max() < 0.7:
         raise UnsupportedInput("a blank picture")
-    if frame := second_field(picture):
-        other = Picture.of(view(picture, frame))
-        if _is_coloured(other) and judge_field(model, other, find_field(other)).fundus >= least["kind"]:
-            raise UnsupportedInput("a page with more than one photograph; save each as a file of its own")
+    if (frame := second_field(picture)) and _is_a_whole_photograph(Picture.of(view(picture, frame)), model):
+        raise UnsupportedInput("a page with more than one photograph; save each as a file of its own")
     if not _is_coloured(picture):
         return None
     field = find_field(picture)
     scores = judge_field(model, picture, field)
-    if scores.fundus < least["kind"]:
+    # Haze and darkness leave little to recognise but the camera's round field.
+    is_poor = field.has_rim and scores.quality < least["quality"]
+    if scores.fundus < (LEAST_POOR_FUNDUS if is_poor else least["kind"]):
         return None
-    if scores.wide > least.get("wide", 1):
+    if scores.wide > (SURELY_WIDE if is_poor else least.get("wide", 1)):
         raise UnsupportedInput(WIDE_FIELD)
     preview = Preview.of_photograph(picture, field, overview_frame(field, PREVIEW_SIZE))
     grid = Frame.whole(picture.width, picture.height)
     return Intake(grid, scores.quality, picture.eye, picture.scale, field, scores.faults, preview)
+
+
+def _is_a_whole_photograph(part: Picture, model: Model) -> bool:
+    """As opposed to a patch of light in a dark one."""
+    field = find_field(part)
+    scores = judge_field(model, part, field)
+    is_round = field.has_rim and field.diameter_px > 0.8 * part.width
+    is_fundus = _is_coloured(part) and scores.fundus >= model.card.thresholds["kind"]
+    return is_fundus and (is_round or scores.quality > CLEAR)
 
 
 def _is_coloured(picture: Picture) -> bool:

@@ -116,11 +116,11 @@ def adapt(job: TrainingRun, on_step: OnStep | None = None) -> Verdict:
     samples = local_samples(source, task, parent)
     recipe_type = find_recipe(task)
     options: dict[str, Any] = recipe_options(recipe_type, {}) | parent.card.training["options"]
-    options |= (
-        RATES
-        | {"ungraded": 0}
-        | {"landmarks": "shipped:landmarks", "disc": "shipped:disc", "teacher": str(parent.folder)}
-    )
+    options |= RATES | {
+        "landmarks": "shipped:landmarks",
+        "disc": "shipped:disc",
+        "teacher": str(parent.folder),
+    }
     weights: Mapping[str, float] = {LABELLED: 1.0, TAUGHT: 0.5}
     inner = recipe_type(
         [sample for sample in samples if sample.split == "train"], options, weights, calibrates=False
