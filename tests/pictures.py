@@ -1,5 +1,6 @@
 """Inputs that every machine has: scikit-image's CC0 photograph, and drawn B-scans."""
 
+import struct
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -7,8 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pydicom
-from PIL import Image
+from PIL import Image, ImageCms
 from pydicom import uid
+
+from eyeground.readers.discovery import single_input
+from eyeground.readers.inputs import read_input
 
 SAMPLE = Path(str(files("skimage.data") / "retina.jpg"))
 #: Read off the sample by eye, as shares of its side.
@@ -77,3 +81,25 @@ def save_dicom(path, dataset):
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset.save_as(path, enforce_file_format=True)
     return path
+
+
+CLEAN = photograph()[40:560]
+
+
+def read(path):
+    return read_input(single_input(path))
+
+
+def assert_clean(picture, tolerance=0.0):
+    assert (picture.width, picture.height) == (600, 520)
+    assert np.abs(picture.pixels.astype(int) - CLEAN).mean() <= tolerance
+
+
+def linear_profile(pixels):
+    """The same colours without sRGB's tone curve, and the ICC profile that says so."""
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    curve = profile.index(b"para") + 8
+    profile = profile[:curve] + struct.pack(">HHi", 0, 0, 1 << 16) + profile[curve + 8 :]
+    levels = pixels / 255
+    linear = np.where(levels < 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+    return np.round(255 * linear).astype(np.uint8), profile

@@ -72,6 +72,7 @@ def test_a_crop_of_the_disc(sample_result, diameters):
     found = analyze(skimage.data.retina()[y - reach : y + reach, x - reach : x + reach])
     assert (found.status, found.kind, found.fovea_x, found.tortuosity) == ("ok", "disc_crop", None, None)
     assert found.vcdr == pytest.approx(sample_result.vcdr, abs=0.06)
+    assert (found.retina_probability, "the retina was not looked at" in found.reason) == (None, True)
 
 
 def test_without_a_disc_in_view_its_values_are_empty_and_the_eye_is_referred():

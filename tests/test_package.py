@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 #: Run by every Python process of the test below.
 WITHOUT_TORCH_OR_NETWORK = """
 import os, sys
-sys.modules.update(dict.fromkeys(["torch", "timm", "onnx", "sklearn", "eyepy", "distributed"]))
+sys.modules.update(dict.fromkeys(["torch", "timm", "onnx", "sklearn", "eyepy", "distributed", "matplotlib", "highdicom", "gdcm"]))
 def watch(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo"):
         os._exit(70)
@@ -52,6 +52,10 @@ def test_the_wheel_runs_elsewhere_offline_without_torch(tmp_path):
     assert rows["retina.jpg"]["status"] == "ok"
     assert 'pip install ".[vendor]"' in rows["scan.vol"]["reason"]
     assert 'pip install ".[train]"' in run("-m", "eyeground", "train", "disc", ".", "--out", "model").stderr
+    assert (
+        'pip install ".[dicom]"'
+        in run("-m", "eyeground", "analyze", SAMPLE, "--out", "out", "--dicom").stderr
+    )
 
 
 def test_help_imports_nothing_heavy():

@@ -3,29 +3,26 @@ import struct
 import zlib
 
 import cv2
-import gdcm
 import numpy as np
 import pytest
+import tifffile
 from helpers import save
-from pictures import IDENTITY, b_scan, dicom, photograph, save_dicom
+from pictures import (
+    CLEAN,
+    IDENTITY,
+    assert_clean,
+    b_scan,
+    dicom,
+    linear_profile,
+    photograph,
+    read,
+    save_dicom,
+)
 from PIL import Image
-from pydicom import uid
 
 from eyeground import analyze
 from eyeground.core.errors import UnreadableFile, UnsupportedInput
-from eyeground.readers.discovery import discover, single_input
-from eyeground.readers.inputs import read_input
-
-CLEAN = photograph()[40:560]
-
-
-def read(path):
-    return read_input(single_input(path))
-
-
-def assert_clean(picture, tolerance=0.0):
-    assert (picture.width, picture.height) == (600, 520)
-    assert np.abs(picture.pixels.astype(int) - CLEAN).mean() <= tolerance
+from eyeground.readers.discovery import discover
 
 
 @pytest.mark.parametrize(
@@ -78,9 +75,39 @@ def test_exif_rotation(tmp_path, orientation, name):
     assert_clean(read(save(tmp_path / name, STORED[orientation](CLEAN), exif=exif)), 2)
 
 
-def test_a_rotated_deep_tiff(tmp_path):
-    import tifffile
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("bits", [12, 16])
+def test_planar_and_white_is_zero_tiffs(tmp_path, compression, bits):
+    def deep(pixels):
+        return np.round(pixels / 255 * (2**bits - 1)).astype(np.uint16)
 
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(
+        path,
+        deep(CLEAN).transpose(2, 0, 1),
+        photometric="rgb",
+        planarconfig="separate",
+        compression=compression,
+    )
+    assert_clean(read(path))
+    tifffile.imwrite(path, deep(255 - b_scan()), photometric="miniswhite", compression=compression)
+    assert np.array_equal(read(path).pixels[..., 0], b_scan())
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
+def test_a_colour_profile(tmp_path, name):
+    pixels, profile = linear_profile(CLEAN)
+    assert_clean(read(save(tmp_path / name, pixels, icc_profile=profile)), 4)
+    assert_clean(read(save(tmp_path / name, CLEAN, icc_profile=b"no profile")), 2)
+
+
+def test_a_photograph_among_pages(tmp_path):
+    assert_clean(read(save(tmp_path / "a.tif", [CLEAN, CLEAN])))
+    assert_clean(read(save(tmp_path / "a.tif", [CLEAN[..., 1], CLEAN])))
+    assert "holds 2 colour pictures" in analyze(save(tmp_path / "a.tif", [CLEAN, CLEAN[:, ::-1]])).reason
+
+
+def test_a_rotated_deep_tiff(tmp_path):
     tifffile.imwrite(
         tmp_path / "a.tif", np.rot90(CLEAN).astype(np.uint16) * 257, extratags=[(274, "H", 1, 6)]
     )
@@ -121,45 +148,6 @@ def test_an_oversized_picture_is_refused_from_its_header(tmp_path):
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
     path.write_bytes(data)
     assert "above the limit of 80 megapixels" in analyze(path).reason
-
-
-@pytest.mark.parametrize(
-    "syntax",
-    [
-        "ExplicitVRLittleEndian",
-        "JPEGLosslessProcess14_1",
-        "JPEGLSLossless",
-        "JPEG2000Lossless",
-        "RLELossless",
-    ],
-)
-def test_dicom_in_every_compression(tmp_path, syntax):
-    path = save_dicom(tmp_path / "1.2.840.1", dicom(CLEAN, ImageLaterality="R", PixelSpacing=[0.02, 0.02]))
-    reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
-    reader.SetFileName(str(path))
-    assert reader.Read()
-    change.SetTransferSyntax(gdcm.TransferSyntax(getattr(gdcm.TransferSyntax, syntax)))
-    change.SetInput(reader.GetImage())
-    assert change.Change()
-    writer.SetFileName(str(path))
-    writer.SetFile(reader.GetFile())
-    writer.SetImage(change.GetOutput())
-    assert writer.Write()
-    picture = read(path)
-    assert_clean(picture)
-    assert (picture.eye, picture.scale.um_per_px) == ("R", 20)
-
-
-def test_dicom_with_a_lossy_jpeg_keeps_its_colours(tmp_path):
-    from pydicom.encaps import encapsulate
-
-    dataset = dicom(CLEAN, PhotometricInterpretation="YBR_FULL_422")
-    dataset.PixelData = encapsulate([save(tmp_path / "a.jpg", CLEAN).read_bytes()])
-    dataset["PixelData"].is_undefined_length = True
-    dataset.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
-    picture = read(save_dicom(tmp_path / "a.dcm", dataset))
-    assert_clean(picture, 2)
-    assert (picture.eye, picture.scale) == (None, None)
 
 
 def test_volumes_keep_their_order(tmp_path):

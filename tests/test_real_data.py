@@ -19,6 +19,7 @@ from eyeground.pipeline.selection import Selection
         ("refuge", {"disc_dice": 0.955, "cup_dice": 0.875, "fovea_located": 0.9}),
         ("drishti_gs", {"disc_dice": 0.96, "cup_dice": 0.89}),
         ("hrf", {"vessel_dice": 0.8, "artery_dice": 0.7, "vein_dice": 0.74}),
+        ("idrid", {"retina_auc": 0.96}),
         ("kermany", {"oct_accuracy": 0.95}),
     ],
 )
@@ -48,6 +49,11 @@ def test_a_cut_vendor_file_is_an_error(data, tmp_path, name):
     whole = (data / "oct_formats" / name).read_bytes()
     (tmp_path / name).write_bytes(whole[: len(whole) // 2])
     assert analyze(tmp_path / name).status == "error"
+
+
+def test_no_wide_field_photograph_is_measured(data):
+    samples = [sample for sample in read_manifests([data / "wide_field"]) if sample.split == "val"]
+    assert {analyze(sample.image).status for sample in samples} == {"unsupported"}
 
 
 def test_topcon_with_its_extra(data, tmp_path):

@@ -21,7 +21,11 @@ from pictures import IDENTITY, b_scan, dicom, photograph, save_dicom
 from PIL import Image
 
 import eyeground
-from eyeground.models.model import SHIPPED
+from eyeground.batch import stream
+from eyeground.batch.run import Run, run_analysis
+from eyeground.batch.settings import Settings
+from eyeground.models import runtime
+from eyeground.models.model import SHIPPED, Model
 from eyeground.store.store import Store
 
 QUICK = ("--tasks", "disc")
@@ -153,14 +157,18 @@ def test_no_identity_reaches_our_files_and_dicom_goes_back(tmp_path):
     assert segmentation.StudyInstanceUID == pydicom.dcmread(source).StudyInstanceUID
     (group,) = highdicom.sr.srread(out / "dicom/IM1.sr.dcm").content.get_image_measurement_groups()
     values = {each.name.value: each.value for each in group.get_measurements()}
-    assert (values["vcdr"], values["um_per_px"]) == (result.vcdr, 20)
+    assert (values["131257"], values["um_per_px"]) == (result.vcdr, 20)
     assert (out / "dicom/IM2.sr.dcm").is_file()
 
 
 def test_the_largest_picture_fits_a_worker_and_a_larger_one_is_not_decoded(tmp_path):
     save(tmp_path / "in/24.jpg", np.pad(photograph(4000), ((0, 0), (1000, 1000), (0, 0))))
+    deep = cv2.resize(photograph()[..., ::-1], (8880, 8880), interpolation=cv2.INTER_NEAREST).astype(
+        np.uint16
+    )
+    cv2.imwrite(tmp_path / "in/79.png", np.left_shift(deep, 8, out=deep))
     Image.new("1", (30_000, 30_000)).save(tmp_path / "in/900.png")
-    cap = (800 * 2**20,) * 2
+    cap = (10**9,) * 2
     cli(
         "analyze",
         tmp_path / "in",
@@ -173,8 +181,57 @@ def test_the_largest_picture_fits_a_worker_and_a_larger_one_is_not_decoded(tmp_p
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, cap),
     )
     rows = results(tmp_path / "out")
-    assert rows["24.jpg"]["status"] == "ok"
+    assert rows["24.jpg"]["status"] == rows["79.png"]["status"] == "ok"
     assert "above the limit" in rows["900.png"]["reason"]
+
+
+def test_archives_and_documents_are_named(tmp_path):
+    for name in ("visit 2.zip", "letter.PDF", "notes.txt"):
+        (tmp_path / name).write_bytes(b"x")
+    assert "letter.PDF" in cli("analyze", tmp_path, "--out", tmp_path / "out", expect=2)
+    save(tmp_path / "a.png", b_scan())
+    said = cli("analyze", tmp_path, "--out", tmp_path / "out")
+    assert "letter.PDF, visit 2.zip" in said and "notes.txt" not in said
+    assert "visit 2.zip" in (tmp_path / "out/report.html").read_text()
+
+
+def test_names_that_differ_in_case_alone_get_masks_of_their_own(tmp_path):
+    for index, name in enumerate(("A.jpg", "a.jpg")):
+        save(tmp_path / "in" / name, photograph(300 + index))
+    cli("analyze", tmp_path / "in", "--out", tmp_path / "out", *QUICK)
+    assert len({path.name.casefold() for path in tmp_path.glob("out/masks/*")}) == 2
+
+
+def test_a_table_that_excel_holds_open_costs_nothing_else(clinic, monkeypatch):
+    def as_on_windows(path, target):
+        if target.name == "results.csv":
+            raise PermissionError
+        return replace(path, target)
+
+    replace, out = Path.replace, clinic / "out"
+    (out / "report.html").unlink()
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    (complaint,) = run_analysis(Run([clinic / "in"], out, settings=Settings(refer_above=0))).complaints
+    assert "results.new.csv" in complaint and (out / "report.html").exists()
+    assert results(out, "results.new.csv")["left.jpg"]["refer"] == "true"
+    monkeypatch.undo()
+    assert not run_analysis(Run([clinic / "in"], out)).complaints
+    assert (results(out)["left.jpg"]["refer"], (out / "results.new.csv").exists()) == ("true", False)
+
+
+def test_a_worker_that_hangs_is_ended(monkeypatch):
+    monkeypatch.setattr(stream, "MOST_SECONDS", 0.5)
+    # The first never lets go of Python's lock.
+    jobs = [range(10**15), range(4)]
+    assert [answer for _, answer in stream.run_jobs(sum, jobs, None, 1, None, in_order=True)] == [None, 6]
+
+
+def test_a_gpu_that_does_not_start_is_no_silent_cpu(monkeypatch):
+    monkeypatch.setattr(runtime, "gpu_provider", lambda: "CUDAExecutionProvider")
+    if "CUDAExecutionProvider" in runtime.onnxruntime.get_available_providers():
+        pytest.skip("this ONNX Runtime has CUDA")
+    with pytest.warns(UserWarning), pytest.raises(eyeground.WrongCall, match="could not start"):
+        Model("triage", gpu=True).load()
 
 
 @pytest.fixture(scope="module")

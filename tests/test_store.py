@@ -174,17 +174,17 @@ def test_dicom_objects_follow_the_row(tmp_path):
     def reported():
         (group,) = highdicom.sr.srread(out / "dicom/IM1.sr.dcm").content.get_image_measurement_groups()
         values = {each.name.value: each.value for each in group.get_measurements()}
-        return values | {each.name.value: each.value.value for each in group.get_qualitative_evaluations()}
+        return values | {each.name.value: each.value.meaning for each in group.get_qualitative_evaluations()}
 
     analyse(source.parent, out, *QUICK, "--dicom")
-    assert reported()["refer"] == "false"
+    assert reported()["refer"] == "No"
     table = write_rows(tmp_path / "t.csv", [{"file": "IM1", "um_per_px": 25}])
     assert "Analysed now: 0" in analyse(source.parent, out, *QUICK, "--refer-above", 0, "--metadata", table)
-    assert (reported()["refer"], reported()["um_per_px"]) == ("true", 25)
+    assert (reported()["refer"], reported()["um_per_px"]) == ("Yes", 25)
 
     disc = np.array(shown(out, "IM1")["disc"])
     act(out, "IM1", {"cup": (disc.mean(axis=0) + 0.7 * (disc - disc.mean(axis=0))).tolist()})
-    assert reported()["vcdr"] == pytest.approx(0.7, abs=0.002)
+    assert reported()["131257"] == pytest.approx(0.7, abs=0.002)
     segments = highdicom.seg.segread(out / "dicom/IM1.seg.dcm").pixel_array
     assert segments[1].sum() / segments[0].sum() == pytest.approx(0.49, abs=0.02)
     source.unlink()

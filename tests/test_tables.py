@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
-from helpers import save, write_rows
+import xlsxwriter
+from helpers import cli, results, save, write_rows
 from pictures import photograph
 
-from eyeground import WrongCall
+from eyeground import WrongCall, analyze_many
 from eyeground.batch.metadata import read_metadata
 from eyeground.datasets.manifest import check_files, read_manifests
 from eyeground.readers.discovery import Input
@@ -25,7 +26,8 @@ EXPECTED = Metadata("007", "2026-03-24", "R", 6.5)
 
 def contexts(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_metadata(tmp_path / "t.csv", INPUTS)
+    table = read_metadata(tmp_path / "t.csv", INPUTS)
+    return table.by_file, table.unmatched_rows
 
 
 @pytest.mark.parametrize(
@@ -35,6 +37,7 @@ def contexts(tmp_path, text):
         "\ufeffFile;PATIENT;Eye;Date;µm per px\r\nsub\\b.jpg;007;OD;24.03.2026;6,5\r\n;;;;\r\n",
         "Visits, spring\n\nfile\tpatient\teye\tdate\tum_per_px\n\n SUB/B.JPG \t007\tright\t3/24/2026\t6.50\n",
         'sep=,\nfile, patient, eye, date, um_per_px,\nC:\\clinic\\sub\\b.jpg, 007, o.d., "24 Mar 2026", "6,5",\n',
+        "Filename,Patient ID,Laterality,Exam Date,Microns per pixel\nsub/b.jpg,007,R,20260324,6.5\n",
         "file,patient,eye,date,um_per_px\nb,007,r,2026-03-24 10:30:00,6.5e0\n",
     ],
 )
@@ -55,7 +58,7 @@ def test_metadata_from_excel(tmp_path):
         sheet.append(row)
     sheet["B4"].number_format = "000"
     book.save(tmp_path / "t.xlsx")
-    assert read_metadata(tmp_path / "t.xlsx", INPUTS)[0]["sub/b.jpg"] == EXPECTED
+    assert read_metadata(tmp_path / "t.xlsx", INPUTS).by_file["sub/b.jpg"] == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -71,12 +74,91 @@ def test_metadata_from_excel(tmp_path):
         ("file,eye\na.jpg,L\na.jpg,R\n", "row 3.*row 2"),
         ("file,eye\nc,L\n", "could be sub/c.jpg or sub/c.png"),
         ('file,patient\na.jpg,"x\nb.jpg,y\nc.jpg,z\n', "quote"),
-        ("file,patient\na.jpg,Müller\n".encode("cp1252"), "not UTF-8"),
+        (b"file,patient\na.jpg,\x81\x8d\n", "not text in"),
+        ("file,date\na.jpg,240131\n", "not a date"),
+        ("file,date\na.jpg,45322.5\n", "not a date"),
+        ("file,date\na.jpg,2024131\n", "not a date"),
+        ("file,date\na.jpg,0024-01-31\n", "not a date"),
+        ("file,Subject,MRN\na.jpg,1,2\n", 'more than one column for patient: "Subject" and "MRN"'),
     ],
 )
 def test_ambiguous_metadata_is_refused_with_its_cause(tmp_path, text, cause):
     with pytest.raises(WrongCall, match=cause):
         contexts(tmp_path, text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["Müller", "é", "ÉÈÀÇÔ", "€5", "Ærø"])
+def test_a_short_table_in_each_of_excels_encodings(tmp_path, encoding, name):
+    assert (
+        contexts(tmp_path, f"file\tpatient\r\na.jpg\t{name}\r\n".encode(encoding))[0]["a.jpg"].patient == name
+    )
+
+
+def workbook(tmp_path, sheets, change=lambda book: None):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    change(book)
+    book.save(tmp_path / "t.xlsx")
+    return {name: each.patient for name, each in read_metadata(tmp_path / "t.xlsx", INPUTS).by_file.items()}
+
+
+HEADER = ["file", "patient"]
+
+
+def test_a_workbook_reads_as_it_looks(tmp_path):
+    def hide_and_merge(book):
+        book["old"].sheet_state, book.active = "hidden", 1
+        book["May"].merge_cells("B2:B3")
+
+    sheets = {
+        "old": [HEADER, ["a.jpg", "wrong"]],
+        "May": [HEADER, ["a.jpg", "A"], ["sub/b.jpg"]],
+        "notes": [["nothing here"]],
+        "June": [["Patient ID", "File name"], ["C", "sub/c.png"]],
+    }
+    assert workbook(tmp_path, sheets, hide_and_merge) == {"a.jpg": "A", "sub/b.jpg": "A", "sub/c.png": "C"}
+
+
+def test_a_formula_without_its_value_is_refused(tmp_path):
+    with pytest.raises(WrongCall, match="row 2: B2 is a formula without a stored value"):
+        workbook(tmp_path, {"May": [HEADER, ["a.jpg", '="P"&1']]})
+
+
+def test_formulas_with_their_values_are_read(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADER)
+        sheet.write(1, 0, "a.jpg")
+        sheet.write_formula(1, 1, '="P"&1', None, "P1")
+    assert read_metadata(tmp_path / "t.xlsx", INPUTS).by_file["a.jpg"].patient == "P1"
+
+
+def test_other_columns_reach_the_results_and_excel(clinic):
+    table = "File;Patient ID;Age;Quality;Sphere;=Site\nleft.jpg;007;61;good;-2.25;=Zürich\n"
+    (clinic / "t.csv").write_bytes(table.encode("cp1252"))
+    said = cli("analyze", clinic / "in", "--out", clinic / "out", "--metadata", clinic / "t.csv", expect=1)
+    assert "patient from 'Patient ID'" in said and "Carried into the results: Age, metadata_quality" in said
+    row = results(clinic / "out")["left.jpg"]
+    assert [row[name] for name in ("Age", "metadata_quality", "Sphere", "'=Site")] == [
+        "61",
+        "good",
+        "-2.25",
+        "'=Zürich",
+    ]
+    assert float(row["quality"]) > 0.5
+    assert (clinic / "out/results.csv").read_bytes().startswith(b"file,")
+    book = openpyxl.load_workbook(clinic / "out/results.xlsx")
+    header, _, cells, *_ = book["results"].rows
+    seen = {title.value: (cell.value, cell.data_type) for title, cell in zip(header, cells, strict=True)}
+    assert [seen[name] for name in ("patient", "Age", "=Site")] == [("007", "s"), (61, "n"), ("=Zürich", "s")]
+    assert (seen["vcdr"][0], book["people"]["A2"].value) == (float(row["vcdr"]), "007")
+    (result,) = analyze_many(clinic / "in/left.jpg", tasks="disc", metadata=clinic / "t.csv")
+    assert result.row["Age"] == "61"
 
 
 def test_ids_that_look_the_same_are_the_same(tmp_path):

@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from eyeground.core.errors import ClusterLost, EyegroundError, MissingExtra, WrongCall
+from eyeground.core.errors import ClusterLost, EyegroundError, WrongCall, needing_extra
 from eyeground.pipeline.selection import OTHER_WORKER, Selection
 
 CONNECT_SECONDS = 10
@@ -18,10 +18,8 @@ class DaskPool:
     """Workers must see the inputs and any model folders under the same paths. Only the client writes."""
 
     def __init__(self, address: str, selection: Selection) -> None:
-        try:
+        with needing_extra("cluster", "--scheduler"):
             import distributed
-        except ModuleNotFoundError as error:
-            raise MissingExtra("cluster", "--scheduler") from error
         # It would log a traceback for what is said here in a sentence.
         logging.getLogger("distributed.client").disabled = True
         try:

@@ -10,26 +10,27 @@ from itertools import chain
 from eyeground.batch.outputs import dicom_key, dicom_of
 from eyeground.batch.own_files import OwnFiles, UnusablePath
 from eyeground.core import layout
-from eyeground.core.columns import Row
+from eyeground.core.columns import Column, Row
 from eyeground.core.errors import InputError
 from eyeground.core.referral import RETAKE
-from eyeground.pipeline.columns import CAUSES, COLUMNS
+from eyeground.pipeline.columns import CAUSES, COLUMNS, NUMERIC
 from eyeground.readers.content import content_hash
 from eyeground.report.cohort import Cohort
 from eyeground.report.page import MOST_EXAMPLES, MOST_PICTURED, MOST_REFERRALS, render_report
 from eyeground.report.people import PEOPLE_COLUMNS, call_list
 from eyeground.report.tables import write_table
+from eyeground.report.workbook import MOST_ROWS, MOST_ROWS_UNASKED, write_workbook
 from eyeground.store.cases import Case
-from eyeground.store.store import Store
+from eyeground.store.store import SETTINGS, Store
 from eyeground.tasks.catalogue import TASKS
 from eyeground.tasks.task import Task
-
-NUMBERS = {name for name, column in COLUMNS.items() if column.numeric}
 
 
 def export_folder(store: Store, own: OwnFiles) -> Counter[str]:
     """Write them all, and count the rows by status."""
     cohort, threshold = Cohort(store.listing.count()), store.refer_above
+    carried, ours = store.cases.carried_columns(), list(COLUMNS)
+    all_columns = [*ours[: ours.index("date") + 1], *carried, *ours[ours.index("date") + 1 :]]
 
     def table(name: str, columns: Iterable[str], rows: Iterable[Row]) -> None:
         """One without rows is not kept."""
@@ -37,29 +38,49 @@ def export_folder(store: Store, own: OwnFiles) -> Counter[str]:
             own.remove(name)
         else:
             with own.open(name) as file:
-                write_table(file, list(columns), chain([first], rows), NUMBERS if columns is COLUMNS else ())
+                write_table(
+                    file, list(columns), chain([first], rows), NUMERIC if columns is all_columns else ()
+                )
 
     def corrected_row(case: Case) -> Row:
         if case.corrected_text:
             _follow_correction(store, own, case)
         return cohort.add(case.conclusion(threshold).row())
 
-    table(layout.RESULTS_FILE, COLUMNS, map(corrected_row, store.cases.listed()))
+    table(layout.RESULTS_FILE, all_columns, map(corrected_row, store.cases.listed()))
+    described = COLUMNS | {
+        name: Column(name, "From the metadata table", False, source="metadata") for name in carried
+    }
     definitions: list[Row] = [
-        {"column": column.name, "unit": column.unit, "definition": column.definition, "source": column.source}
-        for column in COLUMNS.values()
+        {
+            "column": name,
+            "unit": column.unit * column.numeric,
+            "definition": column.definition,
+            "source": column.source,
+        }
+        for name, column in ((name, described[name]) for name in all_columns)
     ]
     table(layout.COLUMNS_FILE, definitions[0], definitions)
     cases = store.cases.listed() if store.listing.count(corrected="yes") else ()
     table(
         layout.MODEL_RESULTS_FILE,
-        COLUMNS,
+        all_columns,
         (case.conclusion(threshold, corrected=False).row() for case in cases),
     )
     for task in TASKS:
         if task.table:
             table(task.table.file, ("file", *task.table.columns), _own_rows(store, task))
     table(layout.PEOPLE_FILE, PEOPLE_COLUMNS, call_list(store.listing.briefs()))
+    if cohort.statuses.total() <= (MOST_ROWS if store.fact(SETTINGS).get("excel") else MOST_ROWS_UNASKED):
+        results = (case.conclusion(threshold).row() for case in store.cases.listed())
+        sheets = {
+            "results": (all_columns, results),
+            "people": (list(PEOPLE_COLUMNS), call_list(store.listing.briefs())),
+        }
+        with own.open(layout.WORKBOOK_FILE) as file:
+            write_workbook(file, sheets, carried)
+    else:
+        own.remove(layout.WORKBOOK_FILE)
     own.write(layout.RUN_FILE, json.dumps(store.fact("run"), indent=2).encode() + b"\n")
     own.write(layout.REPORT_FILE, _report(store, cohort).encode())
     store.set_fact("cohort", cohort.quantiles())
@@ -103,12 +124,12 @@ def _follow_correction(store: Store, own: OwnFiles, case: Case) -> None:
     """Make a case's DICOM objects again after a grader's step. Without the original they are removed."""
     outputs = case.outputs
     key = dicom_key(case.metadata.context(store.refer_above), store.grading.latest(case.content).number)
-    if not outputs.dicom_key or outputs.dicom_key == key:
+    if not (outputs.dicom_key and outputs.stem) or outputs.dicom_key == key:
         return
     digests: dict[str, str] = {}
     with suppress(InputError, UnusablePath):
         if content_hash(case.source) == case.content:
-            files = dicom_of(case.source, store.result(case))
+            files = dicom_of(case.source, store.result(case), outputs.stem)
             digests = {
                 name: own.place(name, data, store.written.digest(name)) for name, data in files.items()
             }

@@ -8,9 +8,12 @@ from pathlib import Path
 from eyeground.core.errors import AnalysisFailed, EyegroundError, Fault
 from eyeground.core.layout import LOG_FILE
 from eyeground.core.version import __version__
+from eyeground.readers.limits import MOST_SECONDS
 from eyeground.store.grading import utc_now
 
-DIED = AnalysisFailed("the worker died on this file, perhaps for lack of memory")
+DIED = AnalysisFailed(
+    f"the worker died on this file: it ran out of memory, or took over {MOST_SECONDS} seconds"
+)
 
 
 def as_input_error(error: Exception) -> AnalysisFailed:

@@ -3,36 +3,71 @@
 import posixpath
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 from eyeground.core.errors import WrongCall
+from eyeground.pipeline.columns import COLUMNS
+from eyeground.readers.dates import read_dates
 from eyeground.readers.discovery import Input
-from eyeground.readers.tables import TableRow, read_dates, read_table
+from eyeground.readers.tables import TableRow, read_table
 from eyeground.store.cases import Metadata
 
-KNOWN_COLUMNS = ("patient", "eye", "date", "um_per_px")
+#: What else people call the columns, without spaces and punctuation.
+OTHER_TITLES = {
+    "file": "filename filepath path image imagename imagefile imagefilename imagepath imageid photo picture",
+    "patient": "patientid patientno patientnumber patid pid subject subjectid participant participantid personid mrn",
+    "eye": "laterality imagelaterality side eyeside odos",
+    "date": "visitdate examdate studydate scandate imagedate capturedate acquisitiondate examinationdate dateofvisit",
+    "um_per_px": "umperpx umpx umperpixel umpixel micronsperpixel micronperpixel pixelsizeum scaleumpx",
+}
+SPELLINGS = {title: column for column, titles in OTHER_TITLES.items() for title in titles.split()}
 #: No fundus camera's pixel is outside this; a value below it is in millimetres.
 PLAUSIBLE_UM_PER_PX = (0.2, 200)
 
 
-def read_metadata(table: Path, inputs: Sequence[Input]) -> tuple[dict[str, Metadata], list[str]]:
-    """The inputs' metadata by their names, and the rows that match no input."""
-    rows = read_table(table, "file")
-    if not any(column in row.cells for row in rows for column in KNOWN_COLUMNS):
-        raise WrongCall(f"{table} has no value under any of the columns {', '.join(KNOWN_COLUMNS)}")
+@dataclass(frozen=True)
+class MetadataTable:
+    #: By the inputs' names.
+    by_file: dict[str, Metadata]
+    unmatched_rows: list[str]
+    #: The titles that were taken for each of our columns, and the columns that are carried into the results.
+    used: dict[str, str]
+    carried: list[str]
+
+
+def read_metadata(table: Path, inputs: Sequence[Input]) -> MetadataTable:
+    rows = read_table(table, "file", SPELLINGS)
+    if not any(row.cells.keys() - {"file"} for row in rows):
+        raise WrongCall(f"{table} has no value beside the files' names")
+    titles = {
+        name: title
+        for each in {id(row.titles): row.titles for row in rows}.values()
+        for name, title in each.items()
+    }
+    # One of the user's columns must never pass for one of ours.
+    carried = {
+        name: f"metadata_{name}" if name in COLUMNS else title
+        for name, title in titles.items()
+        if name and name not in OTHER_TITLES
+    }
     found: dict[str, Metadata] = {}
     lines: dict[str, int] = {}
     unmatched = []
     for row, date, name in zip(rows, read_dates(rows, "date"), _match(rows, inputs), strict=True):
-        metadata = Metadata(row.value("patient"), date.isoformat() if date else None, row.eye(), _scale(row))
+        others = {title: row.cells[column] for column, title in carried.items() if column in row.cells}
+        metadata = Metadata(
+            row.value("patient"), date.isoformat() if date else None, row.eye(), _scale(row), others or None
+        )
         if name is None:
             unmatched.append(f"row {row.line} ({row.cells.get('file', 'no file')})")
         elif found.setdefault(name, metadata) != metadata:
             raise row.refuse(f"it says other things about {name} than row {lines[name]} does")
         else:
             lines[name] = row.line
-    return found, unmatched
+    used = {name: titles[name] for name in OTHER_TITLES if name in titles}
+    return MetadataTable(found, unmatched, used, list(carried.values()))
 
 
 def _scale(row: TableRow) -> float | None:

@@ -6,7 +6,7 @@ import itertools
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -40,8 +40,16 @@ class OwnFiles:
         self.store = store
         #: The new names of files that stood in the way.
         self.set_aside: list[str] = []
+        #: Files that another program holds open, as Excel does on Windows, and where their new content is.
+        self.held: dict[str, str] = {}
         for leftover in store.folder.glob(f"{PARTIAL}*"):
             leftover.unlink()
+
+    def complaints(self) -> list[str]:
+        return [
+            f"{name} is open in another program, so its new content is in {spare}"
+            for name, spare in self.held.items()
+        ]
 
     def write(self, name: str, data: bytes) -> None:
         with self.open(name) as file:
@@ -54,7 +62,13 @@ class OwnFiles:
             with partial.open("xb") as file:
                 yield file
             digest = _digest(partial)
-            self._move_in(partial, name, digest, self.store.written.digest(name))
+            spare = Path(name).with_stem(f"{Path(name).stem}.new").as_posix()
+            try:
+                self._move_in(partial, name, digest, self.store.written.digest(name))
+                self.remove(spare)
+            except PermissionError:
+                self._move_in(partial, spare, digest, self.store.written.digest(spare))
+                self.held[name], name = spare, spare
         self.store.written.record(name, digest)
 
     def place(self, name: str, data: bytes, recorded: str | None) -> str:
@@ -73,9 +87,12 @@ class OwnFiles:
     def remove(self, name: str) -> None:
         """An outdated file, unless somebody has edited it."""
         path = self.store.folder / name
-        if (recorded := self.store.written.digest(name)) and _digest(path) == recorded:
-            path.unlink()
-        self.store.written.forget(name)
+        if recorded := self.store.written.digest(name):
+            # One that is held open stays on record, and goes the next time.
+            with suppress(PermissionError):
+                if _digest(path) == recorded:
+                    path.unlink()
+                self.store.written.forget(name)
 
     @contextmanager
     def _partial(self) -> Iterator[Path]:

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 
-from eyeground.batch.outputs import dicom_key, outputs_key
+from eyeground.batch.outputs import dicom_key, outputs_key, twins
 from eyeground.batch.settings import Settings
 from eyeground.batch.work import FileJob, rules_fingerprint
+from eyeground.core.layout import file_stem
 from eyeground.pipeline.selection import Selection
 from eyeground.readers.content import UNREAD
 from eyeground.readers.discovery import Input
@@ -35,11 +36,13 @@ class Plan(Iterator[FileJob]):
         self._fingerprints = selection.models().fingerprints
         self._is_current = cache(self._is_made_as_now)
         self._is_first_run = store.analyses.is_empty()
+        self._twins: set[str] = set()
         #: Each input with its stamp and, if known, its content.
         self._due: deque[tuple[Input, str | None, str | None]] = deque()
 
     def survey(self, inputs: Sequence[Input]) -> int:
         """List the inputs that are done, under their present metadata, and count them."""
+        self._twins = twins(source.name for source in inputs)
         if self._is_first_run:
             self._due.extend((source, None, None) for source in inputs)
             return 0
@@ -67,6 +70,7 @@ class Plan(Iterator[FileJob]):
         stamp = source.stamp() if stamp is None else stamp
         metadata = None if self.metadata is None else self.metadata.get(source.name, Metadata())
         job = FileJob(source, self.selection, metadata, self.settings.refer_above, self.settings.dicom, stamp)
+        job = replace(job, has_twin=source.name in self._twins)
         if content is None:
             # A new name may hold a picture that is done.
             return replace(job, identify=not self._is_first_run)
@@ -115,7 +119,9 @@ class Plan(Iterator[FileJob]):
 
     def _has_outputs(self, case: Case) -> bool:
         outputs, folder = case.outputs, os.fspath(self.store.folder)
-        if outputs.key != outputs_key(case.file, case.made_by_text):
+        if outputs.key != outputs_key(
+            file_stem(case.file, has_twin=case.file in self._twins), case.made_by_text
+        ):
             return False
         if outputs.dicom_key:
             revision = self.store.grading.latest(case.content).number

@@ -1,5 +1,6 @@
 """`eyeground analyze`: from inputs to a result folder, doing only what is not done yet."""
 
+import importlib.util
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
@@ -11,13 +12,13 @@ from eyeground.batch.export import export_folder
 from eyeground.batch.faults import DIED
 from eyeground.batch.folder import bring_to_format, claim
 from eyeground.batch.keeper import Keeper
-from eyeground.batch.metadata import read_metadata
+from eyeground.batch.metadata import MetadataTable, read_metadata
 from eyeground.batch.own_files import OwnFiles, sole_writer
 from eyeground.batch.plan import Plan
 from eyeground.batch.settings import Settings
 from eyeground.batch.stream import OnProgress, run_jobs
 from eyeground.batch.work import Outcome, process_file
-from eyeground.core.errors import DamagedStore, WrongCall
+from eyeground.core.errors import DamagedStore, MissingExtra, WrongCall
 from eyeground.core.version import __version__
 from eyeground.pipeline.analysis import checked_threshold
 from eyeground.pipeline.selection import Selection
@@ -51,7 +52,11 @@ class RunReport:
     remembered: list[str] = field(default_factory=list)
     #: Inputs that a remembered table says nothing about.
     without_metadata: int = 0
-    unmatched_rows: list[str] = field(default_factory=list)
+    table: MetadataTable | None = None
+    #: Archives, documents and films among the other files.
+    unopened: list[str] = field(default_factory=list)
+    #: About files that another program held open.
+    complaints: list[str] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)
     was_upgraded: bool = False
     #: Where a damaged store was put.
@@ -81,10 +86,14 @@ def _run(run: Run, report: RunReport, on_progress: OnProgress) -> None:
     selection = _selection(run, settings)
     found = discover(run.inputs, settings.folder_volumes)
     if not found.inputs:
-        raise WrongCall(f"there is no picture or volume among the {found.other_files} files of the input")
-    metadata, report.other_files = None, found.other_files
+        hint = f"; unpack or export {found.unopened[0]} first" if found.unopened else ""
+        raise WrongCall(
+            f"there is no picture or volume among the {found.other_files} files of the input{hint}"
+        )
+    metadata, report.other_files, report.unopened = None, found.other_files, found.unopened
     if run.settings.metadata:
-        metadata, report.unmatched_rows = read_metadata(Path(run.settings.metadata), found.inputs)
+        report.table = read_metadata(Path(run.settings.metadata), found.inputs)
+        metadata = report.table.by_file
     claim(run.out)
     with sole_writer(run.out), closing(Store(run.out, create=True)) as store:
         store.analyses.check_some()
@@ -103,6 +112,7 @@ def _run(run: Run, report: RunReport, on_progress: OnProgress) -> None:
             plan, Keeper(store, own), run, report, lambda more: on_progress(done + more, len(found.inputs))
         )
         report.statuses, report.set_aside = export_folder(store, own), own.set_aside
+        report.complaints = own.complaints()
         report.unlisted = store.cases.count_unlisted()
         if settings.metadata and metadata is None:
             report.without_metadata = store.cases.count_without_metadata()
@@ -123,6 +133,8 @@ def _selection(run: Run, settings: Settings) -> Selection:
             f"{error}. This folder remembers that model; give another, or use --forget model"
         ) from error
     selection.models().check()
+    if settings.dicom and not importlib.util.find_spec("highdicom"):
+        raise MissingExtra("dicom", "--dicom")
     return selection
 
 
@@ -143,7 +155,9 @@ def _description(run: Run, selection: Selection, settings: Settings, report: Run
         },
         "inputs": [str(path.absolute()) for path in run.inputs],
         "other_files": report.other_files,
-        "unmatched_rows": report.unmatched_rows,
+        "unopened_files": report.unopened,
+        "metadata_columns": report.table.used if report.table else {},
+        "unmatched_rows": report.table.unmatched_rows if report.table else [],
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from eyeground.core.errors import WrongCall
 
 #: As `--forget` takes them, which is as the options are called.
-FORGETTABLE = ("metadata", "refer-above", "model", "dicom", "folder-volumes")
+FORGETTABLE = ("metadata", "refer-above", "model", "dicom", "folder-volumes", "excel")
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Settings:
     model: Mapping[str, str] = field(default_factory=dict)
     dicom: bool = False
     folder_volumes: bool = False
+    excel: bool = False
 
     def to_record(self) -> dict[str, Any]:
         return {
@@ -26,6 +27,7 @@ class Settings:
             "model": dict(self.model),
             "dicom": self.dicom,
             "folder_volumes": self.folder_volumes,
+            "excel": self.excel,
         }
 
     def over(self, stored: Mapping[str, Any], forget: Collection[str]) -> tuple["Settings", list[str]]:

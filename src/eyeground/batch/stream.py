@@ -1,11 +1,13 @@
 """Many inputs through a pool of workers, with only a few in flight."""
 
+import faulthandler
 import os
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +22,7 @@ from eyeground.pipeline.analysis import checked_threshold
 from eyeground.pipeline.result import Result
 from eyeground.pipeline.selection import Selection
 from eyeground.readers.discovery import discover
+from eyeground.readers.limits import MOST_SECONDS
 from eyeground.store.cases import Metadata
 
 Work = TypeVar("Work")
@@ -46,8 +49,9 @@ def analyze_many(
     selection = Selection.of(tasks, models, gpu)
     checked_threshold(refer_above)
     found = discover(map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs), folder_volumes)
-    known, unmatched = read_metadata(Path(metadata), found.inputs) if metadata else ({}, [])
-    if unmatched:
+    table = read_metadata(Path(metadata), found.inputs) if metadata else None
+    known = table.by_file if table else {}
+    if table and (unmatched := table.unmatched_rows):
         warnings.warn(
             f"{len(unmatched)} rows of {metadata} match no file, first {unmatched[0]}", stacklevel=2
         )
@@ -73,17 +77,27 @@ def run_jobs(
     """Each job with its answer, which is None where the worker died."""
     if workers is not None and workers < 1:
         raise WrongCall("workers must be 1 or more")
-    jobs = iter(jobs)
+    jobs, limited = iter(jobs), partial(_within_time, MOST_SECONDS, function)
     flying: dict[Future, Work] = {}
     with closing(
         DaskPool(scheduler, selection) if scheduler else LocalPool(workers or usable_cores())
     ) as pool:
         while True:
             room = max(JOBS_A_WORKER * pool.size - len(flying), 0)
-            flying |= {pool.submit(function, job): job for job in islice(jobs, room)}
+            flying |= {pool.submit(limited, job): job for job in islice(jobs, room)}
             if not flying:
                 return
             # A wait without an end can't be interrupted on Windows.
             for future in wait(list(flying)[: 1 if in_order else None], 1.0, FIRST_COMPLETED).done:
                 job = flying.pop(future)
                 yield job, pool.answer(future)
+
+
+def _within_time(seconds: float, function: Callable[[Work], Answer], job: Work) -> Answer:
+    """A decoder that hangs holds Python's lock, so only a thread outside Python can end its worker."""
+    with Path(os.devnull).open("w") as nowhere:
+        faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
+        try:
+            return function(job)
+        finally:
+            faulthandler.cancel_dump_traceback_later()

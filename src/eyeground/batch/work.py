@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from eyeground.batch.faults import as_input_error, trace_of
 from eyeground.batch.outputs import dicom_key, dicom_of, masks_of, outputs_key, takes_dicom
 from eyeground.core.errors import AnalysisFailed, InputError, WrongCall
+from eyeground.core.layout import file_stem
 from eyeground.pipeline.analysis import analyse_input, find_all
 from eyeground.pipeline.fingerprints import code_fingerprint
 from eyeground.pipeline.result import Result
@@ -31,6 +32,7 @@ class FileJob:
     refer_above: float | None = None
     dicom: bool = False
     stamp: str = ""
+    has_twin: bool = False
     #: Without it the worker finds it out, and with `identify` does no more than that.
     content: str | None = None
     identify: bool = False
@@ -94,15 +96,16 @@ def _outcome(job: FileJob, content: str) -> Outcome:
     result = Result(job.source.name, found, tasks, (job.metadata or Metadata()).context(job.refer_above))
     made_by = MadeBy(tasks, {name: models.fingerprints[name] for name in found}, rules_fingerprint())
     packed = {name: pack(BY_NAME[name], finding) for name, finding in found.items() if name not in known}
-    analysis, files = Analysis(content, made_by, result.summary, packed), masks_of(result)
+    stem = file_stem(result.file, has_twin=job.has_twin)
+    analysis, files = Analysis(content, made_by, result.summary, packed), masks_of(result, stem)
     outputs, trace = (
-        Outputs(key=outputs_key(result.file, made_by.to_text()), dicom_key="" if job.dicom else None),
+        Outputs(key=outputs_key(stem, made_by.to_text()), dicom_key="" if job.dicom else None),
         "",
     )
     try:
         if job.dicom and takes_dicom(job.source):
-            files |= dicom_of(job.source, result.corrected_by(job.revision.correction))
+            files |= dicom_of(job.source, result.corrected_by(job.revision.correction), stem)
             outputs = replace(outputs, dicom_key=dicom_key(result.context, job.revision.number))
     except Exception as error:  # noqa: BLE001 - an export never costs the row
         outputs, trace = Outputs(notices=["its DICOM objects could not be made"]), trace_of(error)
-    return Outcome(analysis, replace(outputs, names=list(files)), files, trace)
+    return Outcome(analysis, replace(outputs, names=list(files), stem=stem), files, trace)

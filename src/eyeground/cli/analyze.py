@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eyeground.cli.options import ModelOption, TasksOption, WorkersOption, parse_pairs, progress_bar
+from eyeground.core.errors import Stopped
 
 if TYPE_CHECKING:
     from eyeground.batch.run import RunReport
-
-MOST_NAMED = 5
 
 
 def analyze(
@@ -22,7 +21,7 @@ def analyze(
     workers: WorkersOption = None,
     tasks: TasksOption = None,
     metadata: Annotated[
-        Path | None, typer.Option(help="CSV or .xlsx with file and any of patient, eye, date, um_per_px.")
+        Path | None, typer.Option(help="CSV or .xlsx with file, patient, eye, date, um_per_px and more.")
     ] = None,
     refer_above: Annotated[
         float | None, typer.Option(help="Your own glaucoma threshold, from 0 to 1.")
@@ -34,11 +33,14 @@ def analyze(
     dicom: Annotated[
         bool, typer.Option("--dicom", help="Also write SEG and SR objects for DICOM inputs.")
     ] = False,
+    excel: Annotated[
+        bool, typer.Option("--excel", help="Write results.xlsx also above 5,000 inputs.")
+    ] = False,
     forget: Annotated[
         str | None,
         typer.Option(
             metavar="SETTINGS",
-            help="Clear what the folder remembers: all, or some of metadata,refer-above,model,dicom,folder-volumes.",
+            help="Clear what the folder remembers: all, or some of metadata,refer-above,model,dicom,folder-volumes,excel.",
         ),
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")] = None,
@@ -51,13 +53,17 @@ def analyze(
     from eyeground.core.layout import REPORT_FILE, RESULTS_FILE
 
     table = str(metadata.absolute()) if metadata else None
-    settings = Settings(table, refer_above, parse_pairs("--model", model), dicom, folder_volumes)
+    settings = Settings(table, refer_above, parse_pairs("--model", model), dicom, folder_volumes, excel)
     with logging_faults(out), progress_bar("analysing") as on_progress:
         report = run_analysis(
             Run(inputs, out, tasks, settings, to_forget(forget), workers, scheduler, gpu), on_progress
         )
     for line in _lines(report):
         typer.echo(line)
+    if report.complaints:
+        raise Stopped(
+            f"{'; '.join(report.complaints)}. All else is written. Close it, and run the command again"
+        )
     typer.echo(f"Wrote {out / RESULTS_FILE} and {out / REPORT_FILE}")
     raise typer.Exit(1 if report.statuses["error"] else 0)
 
@@ -73,14 +79,21 @@ def _lines(report: "RunReport") -> Iterator[str]:
         yield f"Remembered from earlier runs: {', '.join(report.remembered)}. --forget clears them."
     if report.without_metadata:
         yield f"Inputs that no earlier table was about: {report.without_metadata}. Give --metadata for them."
-    if report.unmatched_rows:
-        yield f"Metadata rows that match no file: {_some(report.unmatched_rows)}"
+    if report.unopened:
+        yield f"Not looked into, though they may hold pictures: {_some(report.unopened)}"
+    if table := report.table:
+        used = _some([f"{name} from {title!r}" for name, title in table.used.items()])
+        yield f"Metadata: {used}." + (
+            f" Carried into the results: {_some(table.carried, 30)}." if table.carried else ""
+        )
+        if table.unmatched_rows:
+            yield f"Metadata rows that match no file: {_some(table.unmatched_rows)}"
     if report.unlisted:
         yield f"Earlier results that are not among these inputs stay in the store, not the table: {report.unlisted}."
     if report.set_aside:
         yield f"Files that were edited by hand are kept under new names: {_some(report.set_aside)}"
 
 
-def _some(names: list[str]) -> str:
-    shown = ", ".join(name if name.isprintable() else ascii(name) for name in names[:MOST_NAMED])
-    return shown + (f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else "")
+def _some(names: list[str], most: int = 5) -> str:
+    shown = ", ".join(name if name.isprintable() else ascii(name) for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -15,7 +15,7 @@ from eyeground.cli.options import (
     parse_pairs,
     progress_bar,
 )
-from eyeground.core.errors import WrongCall
+from eyeground.core.errors import WrongCall, needing_extra
 
 
 def evaluate(
@@ -52,6 +52,9 @@ def evaluate(
         raise WrongCall(f"no row is in the split {split}")
     if json_file and not json_file.parent.is_dir():
         raise WrongCall(f"there is no folder {json_file.parent}")
+    if plots:
+        with needing_extra("plots", "--plots"):
+            from eyeground.evaluation.plots import save_plots
     check_files(samples)
     with progress_bar("evaluating") as on_progress:
         scores = score_samples(
@@ -71,8 +74,6 @@ def evaluate(
         for name, (value, low, high, images) in measured.items():
             typer.echo(f"  {name:<28} {value:7.4f}  {low:7.4f} to {high:.4f}  {images:5}")
         if plots:
-            from eyeground.evaluation.plots import save_plots
-
             save_plots(dataset, found, plots)
     if json_file:
         json_file.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from eyeground.core.errors import MissingExtra, WrongCall
+from eyeground.core.errors import WrongCall, needing_extra
 
 ModelOption = Annotated[
     list[str] | None,
@@ -27,12 +27,8 @@ DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Cores to use; by default, all.")]
 
 
-@contextmanager
-def needs_training_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise MissingExtra("train", "Training") from error
+def needs_training_extra() -> AbstractContextManager[None]:
+    return needing_extra("train", "Training")
 
 
 @contextmanager

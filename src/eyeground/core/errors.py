@@ -1,5 +1,8 @@
 """Errors whose messages are written for users. The type says what becomes of each."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class EyegroundError(Exception):
     """Base of every error that Eyeground raises on purpose."""
@@ -75,3 +78,12 @@ class MissingExtra(InputError):
         super().__init__(
             f'{purpose} needs the "{extra}" extra: in the Eyeground folder, run pip install ".[{extra}]"'
         )
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the imports of an optional part."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtra(extra, purpose) from error

@@ -1,5 +1,6 @@
 """What a result folder holds."""
 
+import hashlib
 import re
 from pathlib import PurePath
 
@@ -12,16 +13,34 @@ RESULTS_FILE = "results.csv"
 MODEL_RESULTS_FILE = "model_results.csv"
 COLUMNS_FILE = "columns.csv"
 PEOPLE_FILE = "people.csv"
+WORKBOOK_FILE = "results.xlsx"
 REPORT_FILE = "report.html"
 MASKS_FOLDER = "masks"
 DICOM_FOLDER = "dicom"
 REVIEWED_FOLDER = "reviewed"
+LONGEST_NAME_BYTES = 220
 
 _OWN_PICTURE = re.compile(
     rf"({MASKS_FOLDER}/.+\.[a-z_]+(\.edited-\d+)?\.png|{DICOM_FOLDER}/.+\.(seg|sr)(\.edited-\d+)?\.dcm"
     rf"|{REVIEWED_FOLDER}/(images|masks)/.+)",
     re.DOTALL,
 )
+
+
+def file_stem(file: str, *, has_twin: bool = False) -> str:
+    """What the names of an input's masks start with. A twin's name differs in case alone, which Windows ignores."""
+    return "/".join(map(_shortened, file.split("/"))) + (f"~{_hashed(file)[:8]}" if has_twin else "")
+
+
+def _shortened(part: str) -> str:
+    """File systems take 255 bytes a name, and ours are longer than the input's."""
+    if len(encoded := part.encode()) <= LONGEST_NAME_BYTES:
+        return part
+    return f"{encoded[: LONGEST_NAME_BYTES - 17].decode(errors='ignore')}~{_hashed(part)[:16]}"
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def is_own_picture(path_in_folder: PurePath) -> bool:

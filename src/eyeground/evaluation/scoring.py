@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from eyeground.datasets.manifest import Sample
 from eyeground.pipeline.analysis import analyse_input
-from eyeground.pipeline.columns import COLUMNS
+from eyeground.pipeline.columns import NUMERIC
 from eyeground.pipeline.selection import Selection
 from eyeground.pipeline.summary import tasks_for
 from eyeground.readers.pictures import read_picture
@@ -30,7 +30,7 @@ def labelled_tasks(samples: Iterable[Sample]) -> tuple[str, ...]:
 def score_trial(trial: Trial) -> Scores:
     sample, selection = trial.sample, trial.selection
     result = analyse_input(sample.image.name, lambda: read_picture(sample.image), selection)
-    scores = {f"row.{name}": float(value or 0) for name, value in result.row.items() if COLUMNS[name].numeric}
+    scores = {f"row.{name}": float(value or 0) for name, value in result.row.items() if name in NUMERIC}
     tasks = tasks_for(SCAN if sample.is_oct else PHOTOGRAPH, selection.tasks)
     for task in (task for task in tasks if task.name in selection.tasks or not task.is_optional):
         scores |= task.score(sample, result.findings, result.row, selection.models())

@@ -21,7 +21,7 @@ LIGHTEST_SURROUND = 70
 
 
 @dataclass(frozen=True)
-class _Rim:
+class Rim:
     centre: np.ndarray
     radius: float
     #: The share of the border's curved part that lies on the circle.
@@ -31,14 +31,14 @@ class _Rim:
 
 def find_field(picture: Picture) -> Field:
     """The lit part of the picture: a circle that may be cut off or off-centre, or the whole frame."""
-    frame = _thumbnail_frame(picture, THUMBNAIL_SIZE)
-    brightness, surround = _against_surround(view(picture, frame))
+    frame = thumbnail_frame(picture, THUMBNAIL_SIZE)
+    brightness, surround = against_surround(view(picture, frame))
     borders, rims = [], []
     for border in _lit_borders(brightness, surround):
         borders.append(border)
-        if (rim := _fit_rim(border)) and _is_abrupt(rim, brightness):
+        if (rim := fit_rim(border)) and _is_abrupt(rim, brightness):
             if rim.fit > CLEAR_RIM_FIT:
-                return _round_field(rim, frame)
+                return round_field(rim, frame)
             rims.append(rim)
     if not borders or (not rims and surround > BLACK):
         right, bottom = picture.width - 0.5, picture.height - 0.5
@@ -54,40 +54,16 @@ def find_field(picture: Picture) -> Field:
         # Exports that stretch a cut-off field to a square leave an ellipse.
         diameter = 2 * frame.step * float(np.quantile(np.linalg.norm(borders[0] - centre, axis=1), 0.8))
         return Field(Outline(frame.to_input(hull)), Point(*frame.to_input(centre).tolist()), diameter, True)
-    return _round_field(rim, frame)
+    return round_field(rim, frame)
 
 
-def second_field(picture: Picture) -> Frame | None:
-    """A square around one of two or more like fields on a page; None where there is only one."""
-    frame = _thumbnail_frame(picture, THUMBNAIL_SIZE // 2)
-    brightness, surround = _against_surround(view(picture, frame))
-    if surround > LIGHTEST_SURROUND:
-        return None
-    lit = np.pad((brightness > surround + BLACK).view(np.uint8), 1)
-    cv2.drawContours(
-        lit, cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], -1, (1,), cv2.FILLED
-    )
-    depth = cv2.distanceTransform(lit, cv2.DIST_L2, 5)
-    _, radius, _, first = cv2.minMaxLoc(depth)
-    _, other_radius, _, second = cv2.minMaxLoc(
-        cv2.circle(depth.copy(), first, round(1.6 * radius), (0,), cv2.FILLED)
-    )
-    x, y = np.linspace(first, second, 32).round().astype(int).T
-    has_waist = depth[y, x].min() < 0.75 * other_radius
-    if other_radius < max(0.6 * radius, 0.04 * THUMBNAIL_SIZE) or not has_waist:
-        return None
-    return Frame.square(
-        Point(*frame.to_input(np.subtract(second, 1))), 1.96 * other_radius * frame.step, THUMBNAIL_SIZE
-    )
-
-
-def _thumbnail_frame(picture: Picture, size: int) -> Frame:
+def thumbnail_frame(picture: Picture, size: int) -> Frame:
     whole = Frame.whole(picture.width, picture.height)
     step = max(max(picture.width, picture.height) / size, 1.0)
     return Frame(whole.centre, step, max(round(whole.width / step), 1), max(round(whole.height / step), 1))
 
 
-def _against_surround(thumbnail: np.ndarray) -> tuple[np.ndarray, float]:
+def against_surround(thumbnail: np.ndarray) -> tuple[np.ndarray, float]:
     """Brightness, inverted if the surround is white, and the surround's own level."""
     smooth = cv2.medianBlur(thumbnail, 3)
     corners = smooth.take([2, -3], axis=0, mode="wrap").take([2, -3], axis=1, mode="wrap").reshape(4, 3)
@@ -115,7 +91,7 @@ def _lit_borders(brightness: np.ndarray, surround: float) -> Iterator[np.ndarray
             yield largest[:, 0].astype(float)
 
 
-def _fit_rim(border: np.ndarray) -> _Rim | None:
+def fit_rim(border: np.ndarray) -> Rim | None:
     """The circle through most of the border; cuts, notches, shadows and text are the outliers."""
     low, high = border.min(axis=0), border.max(axis=0)
     points = border[((border > low + 1) & (border < high - 1)).all(axis=1)]
@@ -140,10 +116,10 @@ def _fit_rim(border: np.ndarray) -> _Rim | None:
         on_rim = np.abs(np.linalg.norm(points - centre, axis=1) - radius) < RIM_TOLERANCE_PX
     if on_rim.sum() < LEAST_RIM_SHARE * 2 * math.pi * radius:
         return None
-    return _Rim(centre, radius, float(on_rim.mean()), border)
+    return Rim(centre, radius, float(on_rim.mean()), border)
 
 
-def _is_abrupt(rim: _Rim, brightness: np.ndarray) -> bool:
+def _is_abrupt(rim: Rim, brightness: np.ndarray) -> bool:
     """Whether light ends at the circle. Around the disc in a crop it only fades."""
     rings = [
         Outline.circle(Point(*rim.centre), rim.radius + offset).points.round().astype(int)
@@ -157,7 +133,7 @@ def _is_abrupt(rim: _Rim, brightness: np.ndarray) -> bool:
     return beyond < max(min(0.5 * within, LIGHTEST_SURROUND), BLACK)
 
 
-def _round_field(rim: _Rim, frame: Frame) -> Field:
+def round_field(rim: Rim, frame: Frame) -> Field:
     """The circle, ended by the picture's edges and by straight cuts. A side that fades into shadow is no cut."""
     low, high = rim.border.min(axis=0), rim.border.max(axis=0)
     straight_run = 0.2 * (high - low).max()

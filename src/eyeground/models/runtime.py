@@ -22,9 +22,16 @@ def open_session(weights: bytes, gpu: bool = False) -> Any:
     if gpu:
         providers.insert(0, gpu_provider())
     try:
-        return onnxruntime.InferenceSession(weights, options, providers=providers)
+        session = onnxruntime.InferenceSession(weights, options, providers=providers)
     except Exception as error:  # Its errors share no base.
         raise WrongCall(f"ONNX Runtime can't load the model: {error}") from error
+    # Left alone, it goes on with the CPU when the GPU fails, at the start or later.
+    session.disable_fallback()
+    if session.get_providers()[0] != providers[0]:
+        raise WrongCall(
+            f"ONNX Runtime could not start its {providers[0]}; check the driver, or leave out --gpu"
+        )
+    return session
 
 
 def gpu_provider() -> str:

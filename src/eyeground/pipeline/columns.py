@@ -47,6 +47,7 @@ COLUMNS = {
     for column in columns
     for each in _with_other_units(column)
 }
+NUMERIC = frozenset(name for name, column in COLUMNS.items() if column.numeric)
 HEADLINES = tuple(
     sorted(
         (column for column in COLUMNS.values() if column.title), key=lambda column: column.name == "quality"

@@ -54,7 +54,7 @@ class Result:
     def row(self) -> Row:
         """The columns that have a value, in the table's order."""
         row = Conclusion.of(self.file, self.summary, self.context).row()
-        return {name: row[name] for name in COLUMNS if name in row}
+        return {name: row[name] for name in COLUMNS if name in row} | dict(self.context.carried)
 
     @property
     def grid(self) -> Frame:

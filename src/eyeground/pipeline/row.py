@@ -1,6 +1,6 @@
 """A summary and its context as a row of the table: referral, reasons and units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import compress
@@ -33,6 +33,7 @@ class Conclusion:
     summary: Summary
     values: Values
     says: list[Say]
+    carried: Mapping[str, str]
 
     @classmethod
     def of(cls, file: str, summary: Summary, context: Context, notices: Sequence[str] = ()) -> "Conclusion":
@@ -45,7 +46,7 @@ class Conclusion:
         says = _says(summary, values, context)
         if says or any(BY_NAME[name].cause for name in summary.chosen):
             values |= referral_columns(say.referral for say in says)
-        return cls(summary, values, says)
+        return cls(summary, values, says, context.carried)
 
     @property
     def is_rejected(self) -> bool:
@@ -66,7 +67,7 @@ class Conclusion:
                 strict=True,
             )
         )
-        return row
+        return row | dict(self.carried) if self.carried else row
 
 
 class _Lengths(NamedTuple):

@@ -1,5 +1,6 @@
 """DICOM photographs and tomograms. Nothing about the patient is read, and no tag's value enters a message."""
 
+import importlib.util
 import logging
 import re
 import warnings
@@ -9,18 +10,25 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from pydicom import uid
+from pydicom.encaps import generate_frames
 from pydicom.pixels import apply_color_lut, iter_pixels
 
-from eyeground.core.errors import EyegroundError, UnreadableFile, UnsupportedInput
-from eyeground.core.geometry import Scale
+from eyeground.core.errors import EyegroundError, MissingExtra, UnreadableFile, UnsupportedInput
 from eyeground.core.images import Eye, OctVolume, Picture, parse_eye
+from eyeground.readers.colour import to_srgb
+from eyeground.readers.dicom_layout import Layout
 from eyeground.readers.limits import check_size
-from eyeground.readers.pixels import picture_from_array, volume_from_planes
+from eyeground.readers.pictures import check_jpeg
+from eyeground.readers.pixels import one_photograph_or_volume, picture_from_array, volume_from_planes
 
 WIDE_FIELD = (
     uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage,
     uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage,
 )
+#: Some cameras that are no wide-field instruments reach 60 degrees.
+WIDEST_FIELD_DEG = 70
+NEED_GDCM = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEGLSNearLossless)
+END_OF_PICTURE = b"\xff\xd9"
 NOT_MACULA = re.compile(
     r"optic (disc|disk|nerve)|peripapillary|\brnfl\b|\bonh\b|circle|circular|cornea|anterior", re.I
 )
@@ -41,28 +49,72 @@ def read_dicom(path: Path, *, full_size: bool = False) -> Picture | OctVolume:
         ) from None
 
 
+def read_header(path: Path) -> pydicom.Dataset:
+    return _dataset(path, stop_before_pixels=True)
+
+
+def _dataset(path: Path, *, stop_before_pixels: bool) -> pydicom.Dataset:
+    """Also of a file without a preamble, which then does not say how it is encoded."""
+    dataset = pydicom.dcmread(path, stop_before_pixels=stop_before_pixels, force=True)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        is_implicit = dataset.original_encoding[0]
+        dataset.file_meta.TransferSyntaxUID = (
+            uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+        )
+    return dataset
+
+
 def _read(path: Path, full_size: bool) -> Picture | OctVolume:
-    header = pydicom.dcmread(path, stop_before_pixels=True)
+    header = read_header(path)
     if "Rows" not in header:
-        if "Image" in header.file_meta.MediaStorageSOPClassUID.name:
+        stated = header.file_meta.get("MediaStorageSOPClassUID") or header.SOPClassUID
+        if "Image" in stated.name:
             raise UnreadableFile("the DICOM file is cut short")
         raise UnsupportedInput("the DICOM file holds no picture")
-    if header.get("SOPClassUID") in WIDE_FIELD:
+    is_tomogram = header.get("SOPClassUID") == uid.OphthalmicTomographyImageStorage
+    is_wide = not is_tomogram and (header.get("HorizontalFieldOfView") or 0) > WIDEST_FIELD_DEG
+    if is_wide or header.get("SOPClassUID") in WIDE_FIELD:
         raise UnsupportedInput("a wide-field photograph, which the models are not made for")
     frames = int(header.get("NumberOfFrames") or 1)
     check_size(header.Columns, header.Rows, frames)
-    is_tomogram = frames > 1 or header.get("SOPClassUID") == uid.OphthalmicTomographyImageStorage
-    if is_tomogram and NOT_MACULA.search(" ".join(_scan_descriptions(header))):
+    may_be_scan = is_tomogram or (frames > 1 and header.SamplesPerPixel == 1)
+    if may_be_scan and NOT_MACULA.search(" ".join(_scan_descriptions(header))):
         raise UnsupportedInput("the file says that this scan is not of the macula")
 
-    is_deflated = header.file_meta.TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian
-    planes = [_shown(frame, header) for frame in iter_pixels(pydicom.dcmread(path) if is_deflated else path)]
-    if len(planes) != frames:
+    planes = _frames(path, frames)
+    if is_tomogram:
+        return volume_from_planes(planes, _eye(header))
+    found = one_photograph_or_volume(planes, _eye(header)) if frames > 1 else 0
+    if isinstance(found, OctVolume):
+        return found
+    layout = Layout.of(header)
+    picture = picture_from_array(layout.upright(planes[found]), full_size=full_size)
+    profile = next(
+        (
+            item.ICCProfile
+            for item in (header, *header.get("OpticalPathSequence", []))
+            if "ICCProfile" in item
+        ),
+        None,
+    )
+    return replace(picture, pixels=to_srgb(picture.pixels, profile), eye=_eye(header), scale=layout.scale)
+
+
+def _frames(path: Path, count: int) -> list[np.ndarray]:
+    dataset = _dataset(path, stop_before_pixels=False)
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax in NEED_GDCM and not importlib.util.find_spec("gdcm"):
+        raise MissingExtra("dicom", "Reading lossless JPEG in DICOM")
+    if syntax in (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes):
+        for frame in generate_frames(dataset.PixelData, number_of_frames=count):
+            if END_OF_PICTURE not in frame.rstrip(b"\0")[-16:]:
+                raise UnreadableFile("the DICOM file is cut short")
+            if syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):
+                check_jpeg(frame)
+    planes = [_shown(frame, dataset) for frame in iter_pixels(dataset)]
+    if len(planes) != count:
         raise UnreadableFile("the DICOM file is cut short")
-    if not is_tomogram:
-        picture = picture_from_array(planes[0], full_size=full_size)
-        return replace(picture, eye=_eye(header), scale=_scale(header))
-    return volume_from_planes(planes, _eye(header))
+    return planes
 
 
 def _shown(frame: np.ndarray, header: pydicom.Dataset) -> np.ndarray:
@@ -93,11 +145,3 @@ def _eye(header: pydicom.Dataset) -> Eye | None:
         *(item.get("FrameLaterality") for item in anatomy),
     ]
     return next((eye for side in sides if (eye := parse_eye(str(side)))), None)
-
-
-def _scale(header: pydicom.Dataset) -> Scale | None:
-    """Only square pixels have one scale."""
-    spacing = np.atleast_1d(np.array(header.get("PixelSpacing") or [], float))
-    if len(spacing) != 2 or not spacing.min() > 0 or spacing.max() > 1.01 * spacing.min():
-        return None
-    return Scale(1000 * float(spacing.mean()), "DICOM")

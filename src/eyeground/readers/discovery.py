@@ -31,8 +31,26 @@ UNREADABLE = {
     ".img",
     ".sdb",
 }
+#: The marker after a preamble or without one, or else a first element of group 2 or 8.
+DICOM_START = rb".{128}DICM|DICM\x02\x00|[\x02\x08]\x00[\x00-\x20]\x00(?:UL|UI|CS|OB|DA|.\x00\x00\x00)"
+#: These get no row, but are named, since pictures are often sent in them.
+CONTAINERS = {
+    ".zip",
+    ".7z",
+    ".rar",
+    ".tar",
+    ".gz",
+    ".tgz",
+    ".iso",
+    ".pdf",
+    ".docx",
+    ".pptx",
+    ".avi",
+    ".mp4",
+    ".mov",
+}
 SIGNATURES = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|II\*\x00|MM\x00\*|RIFF....WEBP|\x00\x00\x00\x0cjP  |.{128}DICM", re.DOTALL
+    rb"\xff\xd8\xff|\x89PNG|II\*\x00|MM\x00\*|RIFF....WEBP|\x00\x00\x00\x0cjP  |" + DICOM_START, re.DOTALL
 )
 LITTER_FOLDERS = {
     "__MACOSX",
@@ -75,6 +93,8 @@ class Input:
 class Discovery:
     inputs: list[Input] = field(default_factory=list)
     other_files: int = 0
+    #: Those of the other files that are among `CONTAINERS`.
+    unopened: list[str] = field(default_factory=list)
 
 
 def discover(paths: Iterable[str | Path], folder_volumes: bool = False) -> Discovery:
@@ -92,7 +112,9 @@ def discover(paths: Iterable[str | Path], folder_volumes: bool = False) -> Disco
         if not root.is_dir() and root not in covered:
             loose.setdefault(root.parent, []).append(root)
     groups += [(parent, list(walk.files(parent, parent, files))) for parent, files in loose.items()]
-    return Discovery(sorted(_named_uniquely(groups), key=lambda source: source.name), walk.other_files)
+    return Discovery(
+        sorted(_named_uniquely(groups), key=lambda source: source.name), walk.other_files, walk.unopened
+    )
 
 
 def single_input(path: Path) -> Input:
@@ -107,13 +129,14 @@ def single_input(path: Path) -> Input:
 
 def is_dicom(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
+        return bool(re.match(DICOM_START, file.read(132), re.DOTALL))
 
 
 class _Walk:
     def __init__(self, folder_volumes: bool) -> None:
         self.folder_volumes = folder_volumes
         self.other_files = 0
+        self.unopened: list[str] = []
         self.visited: set[str] = set()
 
     def folder(self, root: Path) -> Iterator[Input]:
@@ -141,6 +164,7 @@ class _Walk:
     def files(self, root: Path, folder: Path, files: Sequence[Path]) -> Iterator[Input]:
         inputs = [path for path in files if _is_input(path)]
         self.other_files += len(files) - len(inputs)
+        self.unopened += [_name(root, path) for path in files if path.suffix.lower() in CONTAINERS]
         taken: set[Path] = set()
         for path in (path for path in inputs if path.suffix.lower() == ".xml"):
             try:

@@ -8,7 +8,7 @@ from eyeground.readers import vendor
 from eyeground.readers.discovery import Input, is_dicom
 from eyeground.readers.heidelberg_xml import read_export
 from eyeground.readers.limits import check_file_size
-from eyeground.readers.pictures import read_pages, read_picture, read_slice_files
+from eyeground.readers.pictures import read_pages, read_slice_files
 
 
 def read_input(source: Input, *, full_size: bool = False) -> Picture | OctVolume:
@@ -31,7 +31,7 @@ def read_input(source: Input, *, full_size: bool = False) -> Picture | OctVolume
         return _read_xml_export(path)
     if suffix in vendor.READERS:
         return vendor.read_vendor_file(path)
-    return read_pages(path) or read_picture(path, full_size=full_size)
+    return read_pages(path, full_size=full_size)
 
 
 def _read_xml_export(path: Path) -> OctVolume:

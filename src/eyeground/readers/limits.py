@@ -6,6 +6,8 @@ MOST_PICTURE_PIXELS = 80_000_000
 MOST_VOLUME_PIXELS = 250_000_000
 MOST_SLICES = 2048
 MOST_FILE_BYTES = 600_000_000
+#: For all that a worker does with one input. The largest volume takes a tenth of it.
+MOST_SECONDS = 300
 
 PICTURE_TOO_LARGE = f"the picture is above the limit of {MOST_PICTURE_PIXELS // 10**6} megapixels"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from eyeground.core.errors import UnreadableFile
+from eyeground.core.errors import UnreadableFile, UnsupportedInput
 from eyeground.core.images import Eye, OctVolume, Picture
 from eyeground.readers.limits import check_size
 
@@ -74,6 +74,22 @@ def volume_from_planes(planes: Sequence[np.ndarray], eye: Eye | None = None) -> 
     peak = max(float(np.nanmax(plane)) for plane in planes)
     slices = (to_8_bits(plane, peak) for plane in planes)
     return OctVolume(tuple(scan if scan.ndim == 2 else to_grey(scan) for scan in slices), eye)
+
+
+def one_photograph_or_volume(planes: Sequence[np.ndarray], eye: Eye | None = None) -> int | OctVolume:
+    """Of a file's frames or pages: the place of its one colour photograph, or else all as a volume."""
+    coloured = [
+        place
+        for place, plane in enumerate(planes)
+        if plane.ndim == 3 and coloured_share(to_rgb(plane)) > MOSTLY_GREY
+    ]
+    if not coloured:
+        return volume_from_planes(planes, eye)
+    if any(not np.array_equal(planes[place], planes[coloured[0]]) for place in coloured[1:]):
+        raise UnsupportedInput(
+            f"the file holds {len(coloured)} colour pictures; save each as a file of its own"
+        )
+    return coloured[0]
 
 
 def picture_from_array(values: np.ndarray, *, full_size: bool = False) -> Picture:

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from eyeground.core.columns import Row
-from eyeground.pipeline.columns import COLUMNS, HEADLINES
+from eyeground.pipeline.columns import HEADLINES, NUMERIC
 
 MOST_SAMPLED = 2000
 COUNTED = [column for column in HEADLINES if not column.numeric]
@@ -38,7 +38,7 @@ class Cohort:
         kind = str(row.get("kind", ""))
         if self.kinds[kind] % self.step == 0:
             for name, value in row.items():
-                if COLUMNS[name].numeric:
+                if name in NUMERIC:
                     self.values[name].append(float(value or 0))
         self.statuses[status] += 1
         self.kinds[kind] += 1

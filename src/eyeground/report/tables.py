@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import takewhile
 from typing import IO
@@ -12,6 +13,7 @@ import orjson
 from eyeground.core.columns import Row, Value
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", *"\uff1d\uff0b\uff0d\uff20")
+PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,11})(\.[0-9]{1,9})?")
 
 
 def write_table(
@@ -22,7 +24,7 @@ def write_table(
     head, tail = columns[:split], columns[split:]
     checked = [place for place, name in enumerate(head) if name not in numbers]
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-    csv.writer(text).writerow(columns)
+    csv.writer(text).writerow(map(cell, columns))
     writer = csv.writer(line := io.StringIO())
     for row in rows:
         cells = list(map(row.get, head))
@@ -41,5 +43,6 @@ def cell(value: Value) -> str:
     if isinstance(value, float):
         return repr(value) if math.isfinite(value) else ""
     if isinstance(value, str):
-        return f"'{value}" if value.lstrip(" ").startswith(FORMULA_STARTS) else value
+        is_formula = value.lstrip(" ").startswith(FORMULA_STARTS) and not PLAIN_NUMBER.fullmatch(value)
+        return f"'{value}" if is_formula else value
     return "" if value is None else str(value).lower()

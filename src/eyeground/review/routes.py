@@ -155,4 +155,4 @@ def _export(store: Store, request: Request) -> Response:
     lines += [f"Left out: {reason}" for reason in left_out] + [
         f"A file that was edited by hand is now {name}." for name in own.set_aside
     ]
-    return JSONResponse(lines)
+    return JSONResponse([*own.complaints(), *lines[bool(own.held) :]])

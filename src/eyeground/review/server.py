@@ -12,7 +12,7 @@ from starlette.routing import Mount
 from eyeground.batch.export import export_folder
 from eyeground.batch.folder import bring_to_format
 from eyeground.batch.own_files import OwnFiles, sole_writer
-from eyeground.core.errors import WrongCall
+from eyeground.core.errors import Stopped, WrongCall
 from eyeground.review.guard import Guard
 from eyeground.review.routes import routes
 from eyeground.store.store import Store
@@ -49,7 +49,9 @@ class ReviewServer:
             uvicorn.Server(config).run([self._socket])
         if self._revisions() != self._revisions_at_start:
             with sole_writer(self.folder), closing(Store(self.folder)) as store:
-                export_folder(store, OwnFiles(store))
+                export_folder(store, own := OwnFiles(store))
+            if own.held:
+                raise Stopped("; ".join(own.complaints()))
 
     def _revisions(self) -> int:
         with closing(Store(self.folder)) as store:

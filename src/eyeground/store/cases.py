@@ -1,7 +1,7 @@
 """Cases: each is a place that held a content, with the name and metadata that a run gave it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,9 +25,11 @@ class Metadata(NamedTuple):
     date: str | None = None
     eye: Any = None
     um_per_px: float | None = None
+    #: The user's other columns, by their titles.
+    carried: Mapping[str, str] | None = None
 
     def context(self, refer_above: float | None) -> Context:
-        return Context(self.patient, self.date, self.eye, self.um_per_px, refer_above)
+        return Context(self.patient, self.date, self.eye, self.um_per_px, refer_above, self.carried or {})
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,11 @@ class Outputs:
     dicom_key: str | None = None
     #: What the row should say about this input, as opposed to its content.
     notices: Sequence[str] = field(default_factory=tuple)
+    #: What their names start with.
+    stem: str = ""
 
     def to_text(self) -> str:
-        return dumps([self.names, self.key, self.dicom_key, self.notices])
+        return dumps([self.names, self.key, self.dicom_key, self.notices, self.stem])
 
 
 class Case(NamedTuple):
@@ -149,6 +153,12 @@ class Cases:
     def count_without_metadata(self) -> int:
         return self._db.one(
             "SELECT count(*) FROM listing JOIN inputs USING (id) WHERE metadata = ?", dumps(Metadata())
+        )
+
+    def carried_columns(self) -> list[str]:
+        return self._db.column(
+            "SELECT key FROM listing JOIN inputs ON listing.id = inputs.id, json_each(metadata, '$[4]') AS carried "
+            "WHERE key IS NOT NULL AND carried.type = 'text' GROUP BY key ORDER BY max(carried.id), key"
         )
 
     def count_unlisted(self) -> int:

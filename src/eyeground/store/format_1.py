@@ -12,6 +12,7 @@ import numpy as np
 
 from eyeground.core.errors import AnalysisFailed
 from eyeground.core.geometry import Field, Frame, Outline, Point, Scale
+from eyeground.core.layout import file_stem
 from eyeground.imaging.preview import Preview
 from eyeground.inference.oct import OctVerdict
 from eyeground.measure.vessel_graph import VesselGraph
@@ -64,10 +65,14 @@ def copy_format_1(old: Database, new: Store) -> None:
         packed = {name: pack(BY_NAME[name], finding) for name, finding in result.findings.items()}
         made_by = MadeBy(result.tasks, dict.fromkeys(packed, FINGERPRINT), FINGERPRINT)
         new.save_analysis(Analysis(content, made_by, result.summary, packed))
-        metadata = Metadata(*(context[name] for name in Metadata._fields))
+        metadata = Metadata(*(context[name] for name in ("patient", "date", "eye", "um_per_px")))
         has_dicom = any(name.endswith(".dcm") for name in names)
         case = new.cases.save(
-            sources[file], stamp, content, metadata, Outputs(names, "", FINGERPRINT * has_dicom)
+            sources[file],
+            stamp,
+            content,
+            metadata,
+            Outputs(names, "", FINGERPRINT * has_dicom, (), file_stem(file)),
         )
         for name in names:
             new.written.record(name, new.written.digest(name) or "", file, case)

@@ -89,6 +89,12 @@ class DiscTask(Task[DiscFinding]):
     edits = ("disc", "cup")
     label_columns = ("disc_mask", "cup_mask")
     attributes: ClassVar = {"disc_mask": DiscFinding.labels_on}
+    codes: ClassVar = {
+        "vcdr": ("131257", "DCM", "Cup to disc ratio vertical"),
+        "hcdr": ("131258", "DCM", "Cup to disc ratio horizontal"),
+        "area_cdr": ("131256", "DCM", "Cup to disc area ratio"),
+        "Optic disc": ("81016008", "SCT", "Optic nerve head"),
+    }
     legend = "White outline: disc. Blue outline: cup."
     statistics: ClassVar = {
         **means(

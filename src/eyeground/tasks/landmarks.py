@@ -29,6 +29,8 @@ WIDEST_FIELD, NARROWEST_FIELD, NARROWEST_RIMLESS_FIELD = 0.06, 0.4, 0.215
 LEAST_DISC_PX = 20
 #: The vessels' convergence that a disc needs, if the model is sure of it and if it is not.
 SURE_DISC, LEAST_CONVERGENCE, CONVINCING_CONVERGENCE = 0.85, 0.01, 0.09
+#: The widths that a scale may give a disc, which is 1.8 mm on average, or else a field of 20 to 60 degrees.
+DISC_UM, FIELD_UM = (900, 3200), (4000, 22000)
 DISC_TO_FOVEA_RADII = 5.3
 TURNS = {90: "a quarter turn clockwise", 180: "upside down", 270: "a quarter turn anticlockwise"}
 
@@ -121,6 +123,11 @@ class LandmarksTask(Task[Anatomy]):
 
     def measure(self, value: Anatomy, found: Findings) -> Values:
         values: Values = {"disc_quality": value.disc_quality, "_seen_eye": value.eye}
+        values["_ruler"] = (
+            (value.diameter, *DISC_UM)
+            if value.disc
+            else (found.sure(TRIAGE).photographed.diameter_px, *FIELD_UM)
+        )
         values |= {"kind": "disc_crop"} if value.is_crop else {}
         for name, point in (("disc", value.disc), ("fovea", value.fovea)):
             values |= {f"{name}_x": point.x, f"{name}_y": point.y} if point else {}
@@ -135,6 +142,11 @@ class LandmarksTask(Task[Anatomy]):
             yield "the fovea is not seen"
 
     def conclude(self, values: Values, context: Context) -> Iterator[str]:
+        length_px, least_um, most_um = values["_ruler"]
+        if length_px and "um_per_px" in values and not least_um < length_px * values["um_per_px"] < most_um:
+            source = values["scale_source"]
+            yield f"the {source} scale of {values.pop('um_per_px'):g} microns a pixel does not fit an eye, and is not used"
+            values["scale_source"] = "refused"
         if values["status"] != "ok":
             values |= dict.fromkeys(("disc_x", "disc_y", "fovea_x", "fovea_y", "turned_deg"))
         elif (

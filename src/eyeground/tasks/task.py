@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -40,6 +40,8 @@ class Context:
     eye: Eye | None = None
     um_per_px: float | None = None
     refer_above: float | None = None
+    #: The other columns of the metadata table.
+    carried: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,6 +207,8 @@ class Task(ABC, Generic[T]):
     attributes: ClassVar[Mapping[str, Callable[[Any, Frame], Any]]] = {}
     #: Explains `draw` in the report.
     legend: ClassVar[str] = ""
+    #: DICOM's value, scheme and meaning for those of its columns and `regions` that the standard has a code for.
+    codes: ClassVar[Mapping[str, tuple[str, str, str]]] = {}
 
     def mask(self, value: T, grid: Frame) -> IndexedPicture | None:
         """`masks/<file>.<task>.png`."""

@@ -14,8 +14,9 @@ from eyeground.core.geometry import Field, Frame, Scale
 from eyeground.core.images import Eye, Picture
 from eyeground.core.referral import Referral
 from eyeground.datasets.manifest import Sample
-from eyeground.imaging.field import find_field, second_field
+from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import overview_frame
+from eyeground.imaging.pages import inset_fields, second_field
 from eyeground.imaging.preview import Preview
 from eyeground.imaging.resample import view
 from eyeground.inference.triage import judge_field, judge_scan
@@ -28,12 +29,15 @@ from eyeground.tasks.subject import Subject
 from eyeground.tasks.task import PHOTOGRAPH, SCAN, WHOLE, Context, Findings, Models, Task
 
 WIDE_FIELD = "a wide-field photograph, which the models are not made for"
+SEVERAL = "a page with more than one photograph; save each as a file of its own"
 UNGRADABLE = "ungradable"
 LEAST_SIDE_PX = 64
 # JPEG leaves a grey picture a level or two of colour.
 LEAST_CHROMA, LEAST_COLOURED_SHARE = 5, 0.2
 LEAST_POOR_FUNDUS, SURELY_WIDE = 0.05, 0.995
 CLEAR = 0.7
+#: From the middle of the picture, as a share of its width.
+AT_THE_SIDE = 0.2
 PREVIEW_SIZE = 384
 SAMPLED_SLICES = 3
 #: The contrast-to-noise ratio at which a scan's quality is a half.
@@ -75,7 +79,11 @@ class TriageTask(Task[Intake]):
             "Quality",
         ),
         Column("um_per_px", "The scale behind the _um columns"),
-        Column("scale_source", "DICOM, metadata, or 'not given', which leaves the _um columns empty", False),
+        Column(
+            "scale_source",
+            "DICOM, metadata, 'not given' or 'refused'; the last two leave the _um columns empty",
+            False,
+        ),
     )
     grades: ClassVar = {UNGRADABLE: Referral.retake(UNGRADABLE)}
     edits = ("eye",)
@@ -88,7 +96,14 @@ class TriageTask(Task[Intake]):
 
     def run(self, subject: Subject, found: Findings, models: Models) -> Intake:
         model, decoded = models[self.name], subject.decoded
-        return (isinstance(decoded, Picture) and _as_photograph(decoded, model)) or _as_scan(subject, model)
+        picture = decoded if isinstance(decoded, Picture) else None
+        intake = picture and _as_photograph(picture, model)
+        # A scanner's export shows a photograph at the side of its B-scan.
+        if not intake or abs(intake.photographed.centre.x / intake.grid.width - 0.5) > AT_THE_SIDE:
+            intake = _as_scan(subject, model) or intake
+        if intake := intake or (picture and _as_screenshot(picture, model)):
+            return intake
+        raise UnsupportedInput("neither a colour fundus photograph nor an OCT scan of the retina")
 
     def to_record(self, value: Intake) -> records.Record:
         return {
@@ -164,17 +179,28 @@ class TriageTask(Task[Intake]):
 
 
 def _as_photograph(picture: Picture, model: Model) -> Intake | None:
-    least = model.card.thresholds
     if min(picture.width, picture.height) < LEAST_SIDE_PX:
         raise UnsupportedInput(f"the picture is under {LEAST_SIDE_PX} pixels wide or high")
     if cv2.meanStdDev(picture.pixels[::8])[1].max() < 0.7:
         raise UnsupportedInput("a blank picture")
     if (frame := second_field(picture)) and _is_a_whole_photograph(Picture.of(view(picture, frame)), model):
-        raise UnsupportedInput("a page with more than one photograph; save each as a file of its own")
+        raise UnsupportedInput(SEVERAL)
     if not _is_coloured(picture):
         return None
     field = find_field(picture)
-    scores = judge_field(model, picture, field)
+    return None if not field.has_rim and inset_fields(picture) else _within(field, picture, model)
+
+
+def _as_screenshot(picture: Picture, model: Model) -> Intake | None:
+    """It comes after scans, whose exports show a photograph at the side too."""
+    found = [intake for field in inset_fields(picture) if (intake := _within(field, picture, model))]
+    if len(found) > 1:
+        raise UnsupportedInput(SEVERAL)
+    return found[0] if found else None
+
+
+def _within(field: Field, picture: Picture, model: Model) -> Intake | None:
+    scores, least = judge_field(model, picture, field), model.card.thresholds
     # Haze and darkness leave little to recognise but the camera's round field.
     is_poor = field.has_rim and scores.quality < least["quality"]
     if scores.fundus < (LEAST_POOR_FUNDUS if is_poor else least["kind"]):
@@ -199,12 +225,12 @@ def _is_coloured(picture: Picture) -> bool:
     return coloured_share(picture.pixels, LEAST_CHROMA) > LEAST_COLOURED_SHARE
 
 
-def _as_scan(subject: Subject, model: Model) -> Intake:
+def _as_scan(subject: Subject, model: Model) -> Intake | None:
     retinas = [retina for retina in subject.retinas if retina]
     places = {len(retinas) * (2 * part + 1) // (2 * SAMPLED_SLICES) for part in range(SAMPLED_SLICES)}
     chances = [judge_scan(model, retinas[place]).oct for place in places if retinas]
     if not chances or np.mean(chances) < model.card.thresholds["kind"]:
-        raise UnsupportedInput("neither a colour fundus photograph nor an OCT scan of the retina")
+        return None
     ratio = float(np.median([retina.contrast_to_noise for retina in retinas]))
     grid = Frame.whole(*subject.volume.slices[0].shape[::-1])
     return Intake(grid, ratio / (ratio + HALF_QUALITY), subject.volume.eye)

@@ -105,6 +105,7 @@ class VesselsTask(Task[VesselFinding]):
         "vessel_mask": lambda value, grid: value.vessels.labels_on(grid),
         "graph": lambda value, grid: value.vessels.graph,
     }
+    codes: ClassVar = {"fractal_dimension": ("126050", "DCM", "Fractal Dimension")}
     legend = "Yellow: arteries. Light blue: veins."
     statistics: ClassVar = means(
         "vessel_dice", "vessel_cldice", "vessel_auc", "vessel_accuracy", "artery_dice", "vein_dice"
