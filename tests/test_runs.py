@@ -185,6 +185,10 @@ def test_the_largest_picture_fits_a_worker_and_a_larger_one_is_not_decoded(tmp_p
     assert "above the limit" in rows["900.png"]["reason"]
 
 
+def test_the_help():
+    assert "--forget" in cli("analyze", "--help")
+
+
 def test_archives_and_documents_are_named(tmp_path):
     for name in ("visit 2.zip", "letter.PDF", "notes.txt"):
         (tmp_path / name).write_bytes(b"x")

@@ -20,7 +20,7 @@ from eyeground.readers.pixels import one_photograph_or_volume, picture_from_arra
 
 # Pillow's other formats include some that start outside programs.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM", "JPEG2000", "GIF")
-PHOTOMETRIC, PLANAR_CONFIGURATION, WHITE_IS_ZERO = 262, 284, 0
+BITS_PER_SAMPLE, PHOTOMETRIC, PLANAR_CONFIGURATION, WHITE_IS_ZERO = 258, 262, 284, 0
 #: It must be decoded whole, at eight bytes a pixel and twice over.
 MOST_DEEP_PIXELS_WITH_ALPHA = 35_000_000
 DAMAGED = "the file is damaged or cut short"
@@ -153,6 +153,8 @@ def _is_deep_colour(image: ImageFile.ImageFile) -> bool:
     """Pillow would cut these to 8 bits without a word."""
     if image.mode not in ("RGB", "RGBA"):
         return False
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        return max(image.tag_v2[BITS_PER_SAMPLE]) > 8
     return image.format in ("PPM", "JPEG2000") or any(";16" in str(tile.args) for tile in image.tile)
 
 

@@ -30,7 +30,9 @@ class Source:
         self.header = read_header(path)
         self.stand_in = pydicom.Dataset()
         self.stand_in.file_meta = copy.deepcopy(self.header.file_meta)
-        self.stand_in.update({keyword: self.header[keyword].value for keyword in PLACED if keyword in self.header})
+        self.stand_in.update(
+            {keyword: self.header[keyword].value for keyword in PLACED if keyword in self.header}
+        )
         self.stand_in.update({keyword: self.header.get(keyword) or hd.UID() for keyword in UIDS})
         self.stand_in.update(dict.fromkeys(COPIED))
 
