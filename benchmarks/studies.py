@@ -16,6 +16,7 @@ from eyeground.datasets.manifest import read_manifests
 from eyeground.measure.disc import vertical_ratio
 from eyeground.measure.tortuosity import curvature_along, measure_tortuosity
 from eyeground.readers.pictures import read_picture
+from eyeground.training.augment import compress
 from eyeground.training.faults import spoil
 
 SCALE_FREE = ("vcdr", "vessel_density", "fractal_dimension", "tortuosity", "avr")
@@ -41,6 +42,49 @@ def invariance(data):
                 changes[how, name].append(abs(row[name] / original[name] - 1))
     for (how, name), values in sorted(changes.items()):
         print(f"{how}, {name}: {np.median(values):.2%} over {len(values)}")
+
+
+def turns(data):
+    """Test photographs as they are, turned by 90 degrees and turned by 180."""
+    counts = defaultdict(list)
+    for sample in test_split(data, "refuge", "idrid", "malaysia", "odir"):
+        pixels = read_picture(sample.image).pixels
+        if (upright := analyze(pixels, tasks="disc")).vcdr is None:
+            continue
+        counts["upright, taken for turned"].append(bool(upright.turned_deg))
+        counts["upright, left in doubt"].append(upright.turned_deg is None)
+        # Every third is turned, to save time.
+        if len(counts["upright, left in doubt"]) % 3 == 0:
+            side, over = (analyze(np.rot90(pixels, quarters), tasks="disc") for quarters in (1, 2))
+            counts["at 90, vCDR off by over 0.04 or refused"].append(
+                abs((side.vcdr or 9) - upright.vcdr) > 0.04
+            )
+            if eye := sample.labels.get("eye", upright.eye):
+                counts["at 180, the wrong eye"].append(over.eye not in (eye, None))
+                counts["at 180, no eye"].append(over.eye is None)
+    for title, found in counts.items():
+        print(f"{title}: {sum(found)} of {len(found)}")
+
+
+def small(data):
+    """Retinal disease on ODIR with all pictures at 256 px, since its larger ones are mostly healthy."""
+    labels, scores = [], []
+    for sample in (sample for sample in test_split(data, "odir") if "retina_disease" in sample.numbers):
+        pixels = read_picture(sample.image).pixels
+        found = analyze(
+            compress(resized(pixels, 256 / len(pixels)), 85) if len(pixels) > 256 else pixels, tasks="retina"
+        )
+        labels.append(sample.numbers["retina_disease"])
+        scores.append((found.row.get("retina_probability", np.nan), "retina" in (found.refer_for or "")))
+    labels, (chances, referred) = np.array(labels), np.array(scores).T
+    refused = np.isnan(chances)
+    print(
+        f"AUC {auc(labels, np.where(refused, 1 - labels, chances)):.3f}, {refused.sum()} of {len(labels)} refused"
+    )
+    print(f"AUC of the others {auc(labels[~refused], chances[~refused]):.3f}")
+    print(
+        f"sensitivity {referred[labels == 1].mean():.3f}, specificity {((referred == 0) & ~refused)[labels == 0].mean():.3f}"
+    )
 
 
 def tortuosity(data):
@@ -112,7 +156,7 @@ def quality(data):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (invariance, tortuosity, shortcuts, quality)}
+    studies = {study.__name__: study for study in (invariance, turns, small, tortuosity, shortcuts, quality)}
     for name in sys.argv[2:] or studies:
         print(f"\n{name}: {studies[name].__doc__}")
         studies[name](Path(sys.argv[1]))

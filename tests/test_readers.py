@@ -4,12 +4,12 @@ import zlib
 
 import cv2
 import numpy as np
+import pydicom
 import pytest
 import tifffile
 from helpers import save
 from pictures import (
     CLEAN,
-    IDENTITY,
     assert_clean,
     b_scan,
     dicom,
@@ -160,24 +160,68 @@ def test_volumes_keep_their_order(tmp_path):
         assert np.array_equal(read(tmp_path / name).slices, scans)
 
 
-def test_a_scan_of_the_nerve_head_is_unsupported(tmp_path):
-    path = save_dicom(
-        tmp_path / "a.dcm",
-        dicom(np.stack([b_scan()] * 2), tomogram=True, SeriesDescription="Optic Disc Cube"),
-    )
+def item(**tags):
+    dataset = pydicom.Dataset()
+    dataset.update(tags)
+    return dataset
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        {"SeriesDescription": "Optic Disc Cube"},
+        {"SeriesDescription": "3D Disc"},
+        {"ProtocolName": "Optic_Disc_Cube_200x200"},
+        {"RelativeImagePositionCodeSequence": [item(CodeValue="111901")]},
+        {
+            "SharedFunctionalGroupsSequence": [
+                item(FrameAnatomySequence=[item(AnatomicRegionSequence=[item(CodeValue="81016008")])])
+            ]
+        },
+        {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.77.1.5.8"},
+    ],
+)
+def test_a_scan_that_is_not_of_the_macula_is_unsupported(tmp_path, tags):
     with pytest.raises(UnsupportedInput):
-        read(path)
+        read(save_dicom(tmp_path / "a.dcm", dicom(np.stack([b_scan()] * 2), tomogram=True, **tags)))
 
 
-def test_an_xml_export_is_one_volume_in_the_order_of_its_xml(tmp_path):
+def test_a_wide_scan_with_the_macula_is_read(tmp_path):
+    dataset = dicom(np.stack([b_scan()] * 2), tomogram=True, SeriesDescription="Macula + Optic Disc wide")
+    assert len(read(save_dicom(tmp_path / "a.dcm", dataset)).slices) == 2
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        lambda number: item(FrameContentSequence=[item(InStackPositionNumber=number + 1)]),
+        lambda number: item(PlanePositionSequence=[item(ImagePositionPatient=[1, 2, number / 8])]),
+    ],
+)
+def test_shuffled_frames_come_in_their_order(tmp_path, place):
+    scans = np.stack([b_scan(seed, width=128, height=120) for seed in range(11)])
+    order = np.random.default_rng(0).permutation(11).tolist()
+    dataset = dicom(scans[order], tomogram=True, PerFrameFunctionalGroupsSequence=list(map(place, order)))
+    assert np.array_equal(read(save_dicom(tmp_path / "a.dcm", dataset)).slices, scans)
+
+
+def test_a_hot_pixel_does_not_darken_a_deep_scan(tmp_path):
+    deep = np.round(b_scan() / 255 * 4095).astype(np.uint16)
+    deep[8, 8] = 65535
+    assert (read(save(tmp_path / "a.png", deep)).pixels[..., 0] != b_scan()).sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("declared", "name"), [("UTF-8", "Müller".encode("cp1252")), ("Shift_JIS", "山田".encode("shift_jis"))]
+)
+def test_an_xml_export_is_one_volume_in_the_order_of_its_xml(tmp_path, declared, name):
     scans = {"z.tif": b_scan(0), "a.tif": b_scan(1)}
     image = "<Image><Laterality>L</Laterality><ImageType><Type>{}</Type></ImageType><ImageData><ExamURL>file:///C:\\x\\{}</ExamURL></ImageData></Image>"
     images = image.format("LOCALIZER", "map.tif") + "".join(
         image.format("OCT", name.upper()) for name in scans
     )
-    (tmp_path / "e.xml").write_text(
-        f"<HEDX><Patient><LastName>{IDENTITY['PatientName']}</LastName><Series>{images}</Series></Patient></HEDX>"
-    )
+    text = f'<?xml version="1.0" encoding="{declared}"?><HEDX><Patient><LastName>@</LastName><Series>{images}'
+    (tmp_path / "e.xml").write_bytes(text.encode().replace(b"@", name) + b"</Series></Patient></HEDX>")
     for name, scan in (scans | {"map.tif": CLEAN}).items():
         save(tmp_path / name, scan)
     assert [source.name for source in discover([tmp_path]).inputs] == ["e.xml"]

@@ -1,5 +1,6 @@
 """The shipped models and the vendor readers on real files."""
 
+import struct
 import subprocess
 from pathlib import Path
 
@@ -49,6 +50,24 @@ def test_a_cut_vendor_file_is_an_error(data, tmp_path, name):
     whole = (data / "oct_formats" / name).read_bytes()
     (tmp_path / name).write_bytes(whole[: len(whole) // 2])
     assert analyze(tmp_path / name).status == "error"
+
+
+def test_an_accented_id_in_a_vol_is_no_damage(data, tmp_path):
+    whole = bytearray((data / "oct_formats/macula_line.vol").read_bytes())
+    whole[140:146] = "Müller".encode("cp1252")
+    (tmp_path / "a.vol").write_bytes(whole)
+    assert analyze(tmp_path / "a.vol").status == "ok"
+
+
+@pytest.mark.parametrize(("stated", "status"), [(1, "ok"), (49, "error")])
+def test_an_e2e_has_all_the_b_scans_that_it_states(data, tmp_path, stated, status):
+    whole = (data / "oct_formats/heidelberg_one_bscan.E2E").read_bytes()
+    header, body = bytearray(whole[whole.index(b"MDbData") :][:60]), bytearray(428)
+    struct.pack_into("<I", header, 24, len(body))
+    struct.pack_into("<4i4xI", header, 32, 32323, 129054, 557160, 0, 10004)
+    struct.pack_into("<I", body, 64, stated)
+    (tmp_path / "a.e2e").write_bytes(whole + header + body)
+    assert analyze(tmp_path / "a.e2e").status == status
 
 
 def test_no_wide_field_photograph_is_measured(data):

@@ -2,7 +2,6 @@
 
 import importlib.util
 import logging
-import re
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from eyeground.core.errors import EyegroundError, MissingExtra, UnreadableFile, 
 from eyeground.core.images import Eye, OctVolume, Picture, parse_eye
 from eyeground.readers.colour import to_srgb
 from eyeground.readers.dicom_layout import Layout
+from eyeground.readers.dicom_scans import check_macular, frame_order
 from eyeground.readers.limits import check_size
 from eyeground.readers.pictures import check_jpeg
 from eyeground.readers.pixels import one_photograph_or_volume, picture_from_array, volume_from_planes
@@ -29,9 +29,6 @@ WIDE_FIELD = (
 WIDEST_FIELD_DEG = 70
 NEED_GDCM = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEGLSNearLossless)
 END_OF_PICTURE = b"\xff\xd9"
-NOT_MACULA = re.compile(
-    r"optic (disc|disk|nerve)|peripapillary|\brnfl\b|\bonh\b|circle|circular|cornea|anterior", re.I
-)
 
 # pydicom's log quotes the values that it finds fault with, names among them.
 logging.getLogger("pydicom").disabled = True
@@ -77,11 +74,11 @@ def _read(path: Path, full_size: bool) -> Picture | OctVolume:
         raise UnsupportedInput("a wide-field photograph, which the models are not made for")
     frames = int(header.get("NumberOfFrames") or 1)
     check_size(header.Columns, header.Rows, frames)
-    may_be_scan = is_tomogram or (frames > 1 and header.SamplesPerPixel == 1)
-    if may_be_scan and NOT_MACULA.search(" ".join(_scan_descriptions(header))):
-        raise UnsupportedInput("the file says that this scan is not of the macula")
+    if is_tomogram or (header.SamplesPerPixel == 1 and (frames > 1 or header.get("Modality") == "OPT")):
+        check_macular(header)
 
-    planes = _frames(path, frames)
+    stored = _frames(path, frames)
+    planes = [stored[number] for number in frame_order(header, frames)]
     if is_tomogram:
         return volume_from_planes(planes, _eye(header))
     found = one_photograph_or_volume(planes, _eye(header)) if frames > 1 else 0
@@ -124,16 +121,6 @@ def _shown(frame: np.ndarray, header: pydicom.Dataset) -> np.ndarray:
     if header.PhotometricInterpretation == "MONOCHROME1":
         return (2**header.BitsStored - 1 - frame).astype(frame.dtype)
     return frame
-
-
-def _scan_descriptions(header: pydicom.Dataset) -> list[str]:
-    codes = [*header.get("AnatomicRegionSequence", []), *header.get("ScanPatternTypeCodeSequence", [])]
-    texts = [
-        header.get("SeriesDescription"),
-        header.get("ProtocolName"),
-        *(code.get("CodeMeaning") for code in codes),
-    ]
-    return [str(text) for text in texts if text]
 
 
 def _eye(header: pydicom.Dataset) -> Eye | None:

@@ -20,7 +20,8 @@ class Export:
 
 def read_export(path: Path) -> Export:
     try:
-        root = ElementTree.parse(path).getroot()
+        # Only names can be in another encoding, and none is read.
+        root = ElementTree.fromstring(path.read_text(encoding="utf-8-sig", errors="replace"))
     except (ElementTree.ParseError, OSError) as error:
         raise UnreadableFile("the XML export is damaged or cut short") from error
     series = [each for each in root.iter("Series") if any(map(_is_scan, each.findall("Image")))]

@@ -11,6 +11,7 @@ from eyeground.readers.limits import check_size
 
 # No model works on a finer grid than this across the picture's shorter side.
 WORKING_SIDE = 1000
+HOT_PIXELS = 0.9995
 BIT_DEPTHS = (8, 10, 12, 14, 16)
 # A B-scan may have a colour fundus picture at its side, or coloured lines across it.
 MOSTLY_GREY = 0.6
@@ -23,13 +24,24 @@ def reduction(width: int, height: int) -> int:
     )
 
 
+def usual_peak(values: np.ndarray) -> float:
+    """The greatest value, unless it is that of a few hot pixels far above all others."""
+    peak = float(np.nanmax(values))
+    usual = (
+        peak
+        if values.dtype != np.uint16
+        else float(np.quantile(values[:: len(values) // 128 + 1], HOT_PIXELS))
+    )
+    return usual if peak > 8 * usual > 0 else peak
+
+
 def to_8_bits(values: np.ndarray, peak: float | None = None) -> np.ndarray:
-    """Files seldom say how many of their 16 bits the camera used, so the brightest value decides."""
+    """Files seldom say how many of their 16 bits the camera used, so the brightest values decide."""
     if values.dtype == np.uint8:
         return values
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=0)
-    peak = float(values.max()) if peak is None else peak
+    peak = usual_peak(values) if peak is None else peak
     depths = (1, *BIT_DEPTHS) if values.dtype.kind in "fb" else BIT_DEPTHS
     white = next((2**bits - 1 for bits in depths if peak < 2**bits), peak)
     levels = values if values.dtype == np.uint16 else np.maximum(values, 0).astype(np.float32)
@@ -71,7 +83,7 @@ def decode_array(values: np.ndarray) -> Picture | OctVolume:
 
 def volume_from_planes(planes: Sequence[np.ndarray], eye: Eye | None = None) -> OctVolume:
     """All slices get one grey scale."""
-    peak = max(float(np.nanmax(plane)) for plane in planes)
+    peak = max(usual_peak(plane) for plane in planes)
     slices = (to_8_bits(plane, peak) for plane in planes)
     return OctVolume(tuple(scan if scan.ndim == 2 else to_grey(scan) for scan in slices), eye)
 

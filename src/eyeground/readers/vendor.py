@@ -22,6 +22,7 @@ SEVERAL_SERIES = "the file holds {} macular scans; export each as a file of its 
 HEIDELBERG_CIRCLE, TOPCON_CIRCLE = 2, 1
 E2E_IMAGE, E2E_B_SCAN, E2E_EYE, E2E_SCAN_DATA, E2E_STRUCTURE = 1073741824, 35652097, 11, 10004, 9005
 E2E_HEADER_BYTES = 60
+VOL_IDENTITY = ((104, 164), (176, 200), (224, 258))
 
 
 def read_vendor_file(path: Path) -> OctVolume:
@@ -47,7 +48,11 @@ def _read_vol(path: Path) -> OctVolume:
             raise UnreadableFile("the .vol file is not a Heidelberg export")
         check_size(width, height, slices)
         file.seek(0)
-        export = vol_format.parse_stream(file)
+        data = bytearray(file.read())
+    # The parser takes these for ASCII, which a name need not be.
+    for start, end in VOL_IDENTITY:
+        data[start:end] = bytes(end - start)
+    export = vol_format.parse(data)
     if export.scan_pattern == HEIDELBERG_CIRCLE:
         raise UnsupportedInput(NOT_MACULA)
     scans = tuple(from_vol_intensity(np.array(scan.data)) for scan in export.bscans)
@@ -73,6 +78,9 @@ def _read_e2e(path: Path) -> OctVolume:
             raise UnsupportedInput(SEVERAL_SERIES.format(len(macular)) if macular else NOT_MACULA)
         (parts,) = macular
         starts = [start for _, start in sorted(parts[E2E_IMAGE].items())]
+        stated = [item(start).n_bscans for start in list(parts.get(E2E_SCAN_DATA, {}).values())[:1]]
+        if len(starts) < max(stated, default=0):
+            raise UnreadableFile(f"the .e2e file is cut short: it has {len(starts)} of {stated[0]} B-scans")
         height, width = struct.unpack_from("<2I", data, starts[0] + E2E_HEADER_BYTES + 12)
         check_size(width, height, len(starts))
         scans = tuple(from_e2e_intensity(np.array(item(start).data, np.float32)) for start in starts)

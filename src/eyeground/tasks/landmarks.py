@@ -27,6 +27,7 @@ from eyeground.tasks.triage import TRIAGE, WIDE_FIELD
 # The disc's diameter over the field's: about 0.13 at 45 degrees, 0.22 at 30, and 0.03 at 200.
 WIDEST_FIELD, NARROWEST_FIELD, NARROWEST_RIMLESS_FIELD = 0.06, 0.4, 0.215
 LEAST_DISC_PX = 20
+LEAST_QUALITY_WITHOUT_DISC = 0.6
 #: The vessels' convergence that a disc needs, if the model is sure of it and if it is not.
 SURE_DISC, LEAST_CONVERGENCE, CONVINCING_CONVERGENCE = 0.85, 0.01, 0.09
 #: The widths that a scale may give a disc, which is 1.8 mm on average, or else a field of 20 to 60 degrees.
@@ -84,7 +85,9 @@ class LandmarksTask(Task[Anatomy]):
         if not seen.disc or not _passes_for_a_disc(picture, field, seen):
             cause = "no vessels lead to one" if seen.disc else "disc out of view"
             cause = f"the picture is {intake.faults}" if intake.quality < least["quality"] else cause
-            return replace(anatomy, disc_fault=f"no disc found: {cause}")
+            # Where there is no disc to go by, any dark spot of a poor picture passes for the fovea.
+            fovea = seen.fovea if intake.quality >= LEAST_QUALITY_WITHOUT_DISC else None
+            return replace(anatomy, fovea=fovea, disc_fault=f"no disc found: {cause}")
         share = seen.diameter / field.diameter_px
         if share < WIDEST_FIELD:
             raise UnsupportedInput(WIDE_FIELD)

@@ -24,7 +24,6 @@ from eyeground.tasks.task import PHOTOGRAPH, WHOLE, Context, Findings, Layer, Mo
 from eyeground.tasks.triage import TRIAGE
 
 LEAST_FIELD_PX = 200
-LEAST_QUALITY_WITHOUT_DISC = 0.6
 #: The macula, as a circle of one disc diameter around the fovea, must be this much in view.
 LEAST_MACULA_IN_VIEW = 0.8
 REFERRED_GRADE, URGENT_GRADE = 2, 3
@@ -97,9 +96,8 @@ class RetinaTask(Task[RetinaFinding]):
         if not (anatomy.disc or anatomy.fovea):
             raise Refused("the retina is not read, since neither disc nor fovea is seen")
         macula_fault = _macula_fault(subject, found, models)
-        # With a clear disc, a poor photograph still shows lesions. Without one, more must be clear.
-        least_quality = least["quality"] if anatomy.disc else LEAST_QUALITY_WITHOUT_DISC
-        if anatomy.disc_fault and (macula_fault or intake.quality < least_quality):
+        # With a clear disc, a poor photograph still shows lesions.
+        if anatomy.disc_fault and (macula_fault or intake.quality < least["quality"]):
             raise Refused(f"the retina is not read: the macula is {macula_fault or intake.faults}")
         model = models[self.name]
         # Right eyes are mirrored into left ones, so that no bias of the network can tell a person's eyes apart.
