@@ -11,7 +11,7 @@ expect.set_options(timeout=20_000)
 
 
 @contextmanager
-def served(clinic, env=None):
+def served(clinic, env=None, ending=signal.SIGINT):
     command = [*COMMAND, "review", clinic / "out", "--no-browser"]
     server = subprocess.Popen(
         command,
@@ -23,7 +23,7 @@ def served(clinic, env=None):
     try:
         yield server.stdout.readline().split()[-1]
     finally:
-        server.send_signal(signal.SIGINT)
+        server.send_signal(ending)
         server.communicate(timeout=60)
     assert server.returncode == 0
 

@@ -75,6 +75,7 @@ def test_metadata_from_excel(tmp_path):
         ("file,eye\nc,L\n", "could be sub/c.jpg or sub/c.png"),
         ('file,patient\na.jpg,"x\nb.jpg,y\nc.jpg,z\n', "quote"),
         (b"file,patient\na.jpg,\x81\x8d\n", "not text in"),
+        ("file,patient\na.jpg,p7\nb.jpg,P7\n", "P7 is also written p7"),
         ("file,date\na.jpg,240131\n", "not a date"),
         ("file,date\na.jpg,45322.5\n", "not a date"),
         ("file,date\na.jpg,2024131\n", "not a date"),

@@ -25,10 +25,18 @@ from eyeground.store.store import SETTINGS, Store
 from eyeground.tasks.catalogue import TASKS
 from eyeground.tasks.task import Task
 
+EXPORTED_REVISIONS = "exported revisions"
+
+
+def is_behind(store: Store) -> bool:
+    """Whether graders have done something that the tables lack."""
+    return store.grading.count() != (store.fact(EXPORTED_REVISIONS) or 0)
+
 
 def export_folder(store: Store, own: OwnFiles) -> Counter[str]:
     """Write them all, and count the rows by status."""
     cohort, threshold = Cohort(store.listing.count()), store.refer_above
+    revisions = store.grading.count()
     carried, ours = store.cases.carried_columns(), list(COLUMNS)
     all_columns = [*ours[: ours.index("date") + 1], *carried, *ours[ours.index("date") + 1 :]]
 
@@ -83,6 +91,8 @@ def export_folder(store: Store, own: OwnFiles) -> Counter[str]:
         own.remove(layout.WORKBOOK_FILE)
     own.write(layout.RUN_FILE, json.dumps(store.fact("run"), indent=2).encode() + b"\n")
     own.write(layout.REPORT_FILE, _report(store, cohort).encode())
+    if not own.held:
+        store.set_fact(EXPORTED_REVISIONS, revisions)
     store.set_fact("cohort", cohort.quantiles())
     return cohort.statuses
 

@@ -54,12 +54,20 @@ def read_metadata(table: Path, inputs: Sequence[Input]) -> MetadataTable:
     }
     found: dict[str, Metadata] = {}
     lines: dict[str, int] = {}
+    spelt: dict[str, str] = {}
     unmatched = []
     for row, date, name in zip(rows, read_dates(rows, "date"), _match(rows, inputs), strict=True):
         others = {title: row.cells[column] for column, title in carried.items() if column in row.cells}
         metadata = Metadata(
             row.value("patient"), date.isoformat() if date else None, row.eye(), _scale(row), others or None
         )
+        if (
+            metadata.patient
+            and (other := spelt.setdefault(metadata.patient.casefold(), metadata.patient)) != metadata.patient
+        ):
+            raise row.refuse(
+                f"patient {metadata.patient} is also written {other}; write one person in one way"
+            )
         if name is None:
             unmatched.append(f"row {row.line} ({row.cells.get('file', 'no file')})")
         elif found.setdefault(name, metadata) != metadata:

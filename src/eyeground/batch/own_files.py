@@ -16,6 +16,8 @@ from eyeground.core.errors import Stopped, WrongCall
 from eyeground.core.layout import LOCK_FILE
 from eyeground.store.store import Store
 
+#: Long enough for a review server to finish writing a small folder's tables.
+WAITING_SECONDS = 3
 PARTIAL = ".eyeground-partial"
 #: The faults of one path, as opposed to those of the whole disk.
 PATH_ERRORS = (
@@ -121,7 +123,7 @@ class OwnFiles:
 def sole_writer(folder: Path) -> Iterator[None]:
     """The system frees the lock when its process ends, however that happens."""
     try:
-        with FileLock(folder / LOCK_FILE, blocking=False):
+        with FileLock(folder / LOCK_FILE, timeout=WAITING_SECONDS):
             yield
     except Timeout as error:
         raise WrongCall(f"another run is writing to {folder}; wait for it to finish") from error

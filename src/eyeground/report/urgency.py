@@ -8,6 +8,7 @@ from eyeground.tasks.catalogue import BY_NAME, TASKS
 FILTERS = {name: title for task in TASKS for name, title in task.filters.items()}
 #: Above any sum of concerns.
 LEVEL = 10
+REJECTED = "rejected"
 
 
 def rank(conclusion: Conclusion) -> float:
@@ -26,7 +27,7 @@ def headline(conclusion: Conclusion) -> str:
 
 def tags(conclusion: Conclusion) -> list[str]:
     """The causes of its referral, the filters that it passes, and `has:` before each task that was chosen."""
-    found = [say.referral.cause for say in conclusion.says]
+    found = [say.referral.cause for say in conclusion.says] + [REJECTED] * conclusion.is_rejected
     for name in conclusion.summary.chosen:
         found += [f"has:{name}", *BY_NAME[name].passes(conclusion.values)]
     return found

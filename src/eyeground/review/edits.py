@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from eyeground.core.errors import EyegroundError, WrongCall
-from eyeground.pipeline.result import Result
 from eyeground.review.cases import graded_tasks, version_of
 from eyeground.store.cases import Case
 from eyeground.store.grading import Revision, utc_now
@@ -44,7 +43,7 @@ def apply_action(store: Store, case: Case, request: Mapping[str, Any]) -> None:
         elif action == "edit" and isinstance(change, dict) and change:
             # A signature vouches only for what the grader saw.
             correction = _changed(
-                replace(last.correction, signed_by=None, signed_at=None), change, store.result(case)
+                replace(last.correction, signed_by=None, signed_at=None), change, store, case
             )
             step = Revision(
                 correction, f"changed {' and '.join(change).replace('ungrade', 'grade')}", undoes_to=undoes_to
@@ -55,8 +54,9 @@ def apply_action(store: Store, case: Case, request: Mapping[str, Any]) -> None:
     store.grading.copy_to_journal()
 
 
-def _changed(correction: Correction, change: Mapping[str, Any], result: Result) -> Correction:
+def _changed(correction: Correction, change: Mapping[str, Any], store: Store, case: Case) -> Correction:
     """`grade` gives a grade, `ungrade` names a task whose grade is taken back, and the rest are tasks' edits."""
+    result, model_row = store.result(case), store.row(case, corrected=False)
     edits, grades, left = dict(correction.edits), dict(correction.grades), dict(change)
     note = _text(left.pop("note"), "note", MOST_NOTE_CHARACTERS) if "note" in left else correction.note
     for task in graded_tasks(result):
@@ -70,6 +70,10 @@ def _changed(correction: Correction, change: Mapping[str, Any], result: Result) 
             edits |= task.accept(own, result.findings, edits)
     if left:
         raise WrongCall(f"The {next(iter(left))} of this case can't be set to that.")
+    # To set a column back to what it was is to take the edit back.
+    edits = {
+        name: value for name, value in edits.items() if name not in change or model_row.get(name) != value
+    }
     return replace(correction, edits=edits, grades=grades, note=note)
 
 

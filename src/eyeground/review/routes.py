@@ -1,6 +1,7 @@
 """What the page may ask for. Cases are named by number, so no request ever names a file."""
 
 import json
+import mimetypes
 import sqlite3
 from collections.abc import Awaitable, Callable
 from contextlib import closing
@@ -27,6 +28,7 @@ from eyeground.report.urgency import FILTERS
 from eyeground.review.cases import describe_case, layers_of
 from eyeground.review.dataset import export_reviewed
 from eyeground.review.edits import Conflict, apply_action
+from eyeground.review.follower import WRITING
 from eyeground.review.originals import OriginalMissing, original_pixels
 from eyeground.review.worklist import worklist_page
 from eyeground.store.cases import Case
@@ -34,10 +36,15 @@ from eyeground.store.store import Store
 from eyeground.tasks.task import WHOLE
 
 Handler = Callable[[Store, Request], Response]
+MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
 STATUS_CODES = {Conflict: 409, OriginalMissing: 404, DamagedStore: 500}
 
 
 def routes(folder: Path) -> list[BaseRoute]:
+    # Windows would take them from its registry, where a script is often plain text.
+    for suffix, media_type in MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
+
     def route(path: str, handler: Handler, method: str = "GET") -> Route:
         return Route(path, _endpoint(folder, handler), methods=[method])
 
@@ -144,7 +151,7 @@ def _person(store: Store, request: Request) -> Response:
 
 
 def _export(store: Store, request: Request) -> Response:
-    with sole_writer(store.folder):
+    with WRITING, sole_writer(store.folder):
         own = OwnFiles(store)
         export_folder(store, own)
         count, left_out = export_reviewed(store, own)

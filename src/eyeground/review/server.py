@@ -1,18 +1,19 @@
 """The review server, on loopback only."""
 
 import secrets
+import signal
 import socket
-from contextlib import closing, suppress
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from eyeground.batch.export import export_folder
 from eyeground.batch.folder import bring_to_format
-from eyeground.batch.own_files import OwnFiles, sole_writer
-from eyeground.core.errors import Stopped, WrongCall
+from eyeground.core.errors import WrongCall
+from eyeground.review.follower import catch_up, follow
 from eyeground.review.guard import Guard
 from eyeground.review.routes import routes
 from eyeground.store.store import Store
@@ -24,7 +25,7 @@ class ReviewServer:
     def __init__(self, folder: Path, port: int = 0) -> None:
         self.folder = folder
         bring_to_format(folder)
-        self._revisions_at_start = self._revisions()
+        Store(folder).close()
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -36,7 +37,7 @@ class ReviewServer:
         self._app = Guard(Starlette(routes=[Mount(f"/{token}", routes=routes(folder))]), token, port)
 
     def serve(self) -> None:
-        """Until Ctrl-C. The tables are then brought up to date with what graders did."""
+        """Until Ctrl-C or the terminal closes."""
         config = uvicorn.Config(
             self._app,
             log_level="warning",
@@ -45,14 +46,11 @@ class ReviewServer:
             proxy_headers=False,
             timeout_graceful_shutdown=5,
         )
+        server, stop = uvicorn.Server(config), threading.Event()
+        for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+            signal.signal(ending, lambda *_: setattr(server, "should_exit", True))
+        threading.Thread(target=follow, args=(self.folder, stop), daemon=True).start()
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([self._socket])
-        if self._revisions() != self._revisions_at_start:
-            with sole_writer(self.folder), closing(Store(self.folder)) as store:
-                export_folder(store, own := OwnFiles(store))
-            if own.held:
-                raise Stopped("; ".join(own.complaints()))
-
-    def _revisions(self) -> int:
-        with closing(Store(self.folder)) as store:
-            return store.grading.count()
+            server.run([self._socket])
+        stop.set()
+        catch_up(self.folder)

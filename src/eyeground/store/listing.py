@@ -7,7 +7,7 @@ from eyeground.core.errors import WrongCall
 from eyeground.core.referral import URGENCIES
 from eyeground.pipeline.row import Conclusion
 from eyeground.report.people import Brief, brief_of
-from eyeground.report.urgency import headline, rank, tags
+from eyeground.report.urgency import REJECTED, headline, rank, tags
 from eyeground.store.cases import Case
 from eyeground.store.database import Database, dumps, loads
 
@@ -97,13 +97,15 @@ class Listing:
         return self._entries("FROM listing WHERE id = ?", case)[0]
 
     def fellow_eye(self, case: int) -> dict[str, Any] | None:
-        """The best picture of the same kind of the person's other eye, from the same visit if there is one."""
+        """The best picture of the same kind of the person's other eye, from the nearest visit."""
         found = self._entries(
             "FROM (SELECT patient AS own_patient, eye AS own_eye, date AS own_date, kind AS own_kind FROM listing "
             "WHERE id = ?) JOIN listing INDEXED BY listing_by_patient ON patient = own_patient "
-            "WHERE eye != own_eye AND (kind = 'oct') = (own_kind = 'oct') "
-            "ORDER BY date IS own_date DESC, date DESC, status = 'ok' DESC, quality DESC LIMIT 1",
+            "WHERE eye != own_eye AND (kind = 'oct') = (own_kind = 'oct') AND NOT instr(tags, ?) "
+            "ORDER BY date IS own_date DESC, coalesce(abs(julianday(date) - julianday(own_date)), 1e9), "
+            "status = 'ok' DESC, quality DESC LIMIT 1",
             case,
+            f" {REJECTED} ",
         )
         return found[0] if found else None
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from eyeground.core.columns import Column, Values
-from eyeground.core.errors import UnsupportedInput
+from eyeground.core.errors import UnsupportedInput, WrongCall
 from eyeground.core.geometry import Field, Frame, Outline, Point
 from eyeground.core.images import Eye, Picture
 from eyeground.datasets.manifest import Sample
@@ -160,7 +160,11 @@ class LandmarksTask(Task[Anatomy]):
             yield "the picture looks like the other eye"
 
     def accept(self, change: Mapping[str, Any], found: Findings, edits: Mapping[str, Any]) -> dict[str, Any]:
-        return {"fovea": checked_points([change["fovea"]], found.sure(TRIAGE).grid)[0]}
+        intake = found.sure(TRIAGE)
+        (fovea,) = checked_points([change["fovea"]], intake.grid)
+        if not intake.photographed.outline.mask(Frame.square(Point(*fovea), 1, 1)).any():
+            raise WrongCall("The fovea must lie on the photograph.")
+        return {"fovea": fovea}
 
     def corrected(self, finding: Finding, found: Findings, correction: Correction) -> Finding:
         anatomy, edits = finding.value, correction.edits

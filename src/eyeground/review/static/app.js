@@ -1,3 +1,4 @@
+import { OpenCase } from "./case.js";
 import { byId, html, requestJson, tell } from "./common.js";
 import { Editor } from "./editing.js";
 import { showAllMeasurements, showPanel, showSlices } from "./panel.js";
@@ -9,42 +10,57 @@ const SEARCH_DELAY_MS = 150;
 
 const runLoaded = requestJson("run");
 const viewer = new Viewer();
-const worklist = new Worklist((id) => inTurn(() => open(id)));
-const editor = new Editor(viewer, edit);
+const worklist = new Worklist(open);
+const editor = new Editor(viewer, edit, (outlines) => current.startSketch(outlines));
 const note = byId("note");
-let run;
+/** The cases with steps under way or work unsaved, and the one that the keys now act on. */
+const cases = new Map();
+let current = null;
+/** What is on the screen, which is behind `current` while that loads. */
 let shown = null;
-let queue = Promise.resolve();
-let failures = 0;
+let run;
 
-/** Steps run in the order of the keys. After one fails, those already typed are dropped, not applied to the wrong case. */
-function inTurn(step) {
-  const failuresBefore = failures;
-  queue = queue
-    .then(() => failures === failuresBefore && step())
-    .catch((error) => {
-      failures += 1;
-      tell(error.message);
-    });
+function open(id) {
+  const left = current;
+  left?.saveNote().then(() => left !== current && left.isSettled && cases.delete(left.id));
+  if (id === undefined) {
+    [current, shown] = [null, null];
+    return document.body.classList.add("no-case");
+  }
+  if (!cases.has(id)) cases.set(id, new OpenCase(id, { grader: () => byId("grader").value, onChange, onFailure }));
+  current = cases.get(id);
+  note.value = current.note;
+  worklist.mark(id);
+  current.load();
+}
+
+function onChange(changed) {
+  worklist.update(changed.saved);
+  if (changed === current) show(changed.shown);
+}
+
+/** The grader is taken back to a case on which a step was lost. */
+function onFailure(failed, error) {
+  tell(error.message);
+  if (failed !== current && failed.saved) open(failed.id);
+  else if (failed.saved) show(failed.shown);
 }
 
 function show(next) {
   const isNew = next.id !== shown?.id || next.content !== shown.content;
-  // A note that could not be saved stays in its box.
-  if (isNew || note.value.trim() === (shown.row.note ?? "")) note.value = next.row.note ?? "";
+  if (note.value.trim() !== current.note.trim()) note.value = current.note;
   shown = next;
+  document.body.classList.remove("no-case");
   if (isNew) editor.reset();
   shown.layers.forEach(addLayerButton);
   viewer.show(shown, isNew);
   editor.highlight();
   showPanel(shown, run);
   showSlices(shown, viewer.slice);
-  worklist.update(shown);
-  worklist.mark(shown.id);
   const has = { disc: shown.disc, cup: shown.cup, zones: shown.disc && shown.zones, "red-free": shown.field_diameter, fellow: shown.fellow };
   for (const { name } of shown.layers) has[name] = true;
   for (const button of document.querySelectorAll("[data-layer]")) button.hidden = !has[button.dataset.layer];
-  byId("to-disc").hidden = !shown.disc;
+  byId("to-disc").hidden = !shown.disc_diameter;
 }
 
 function addLayerButton({ name, title, key, is_on }) {
@@ -54,44 +70,43 @@ function addLayerButton({ name, title, key, is_on }) {
   setLayer(button, is_on);
 }
 
-async function open(id) {
-  if (id === undefined) return;
-  await saveNote();
-  show(await requestJson(`cases/${id}`));
-}
+const isInView = () => Boolean(current) && current.id === shown?.id;
 
-async function act(action, change) {
-  const body = { action, change, version: shown.version, grader: byId("grader").value };
-  try {
-    show(await requestJson(`cases/${shown.id}`, body));
-  } catch (error) {
-    show(error.status === 409 ? await requestJson(`cases/${shown.id}`) : shown);
-    throw error;
-  }
+/** A grader judges only what they see, so nothing acts on a case that is still loading. */
+function whenInView(step) {
+  if (isInView()) step();
+  else if (current) tell("That case was not on the screen yet, so nothing was changed.");
 }
 
 function edit(changeFor) {
-  inTurn(() => shown && act("edit", changeFor(shown)));
+  whenInView(() => current.edit(changeFor));
 }
 
-const hasUnsavedNote = () => Boolean(shown) && note.value.trim() !== (shown.row.note ?? "");
-const saveNote = () => hasUnsavedNote() && act("edit", { note: note.value });
-const step = async (by) => open(await worklist.neighbour(shown?.id, by));
+function step(by) {
+  const id = worklist.neighbour(current?.id, by);
+  if (id !== undefined) open(id);
+}
 
-async function signOff() {
-  if (!byId("grader").value.trim()) byId("grader").focus();
-  await saveNote();
-  await act("sign");
-  await step(1);
+function signOff({ detail: clicks }) {
+  if (clicks > 1) return;
+  if (!byId("grader").value.trim()) {
+    byId("grader").focus();
+    return tell("Enter your name before you sign a case off.");
+  }
+  whenInView(() => {
+    current.sign();
+    step(1);
+  });
 }
 
 async function filter() {
-  await worklist.reload();
-  await open(worklist.cases[0]?.id);
+  run ??= await runLoaded;
+  if (await worklist.reload()) open(worklist.cases[0]?.id);
 }
 
 async function exportAll() {
-  await saveNote();
+  current?.saveNote();
+  await Promise.all([...cases.values()].map((each) => each.done));
   tell("Exporting…");
   const lines = await requestJson("export", {});
   byId("message").hidden = true;
@@ -114,6 +129,7 @@ function toggleLayer(button) {
   if (shown) viewer.drawMarks();
 }
 
+const tellError = (error) => tell(error.message);
 const isVolume = () => shown?.slices?.length > 1;
 const grade = ({ task, grade }) =>
   edit(({ grades }) => (grades.some((each) => each.grade === grade && each.is_given) ? { ungrade: task } : { grade }));
@@ -121,17 +137,17 @@ const CLICKS = {
   "to-disc": () => viewer.toDisc(),
   fit: () => viewer.fit(),
   eye: () => edit(({ row }) => ({ eye: row.eye === "R" ? "L" : "R" })),
-  draw: () => editor.drawDisc(),
-  undo: () => inTurn(() => act("undo")),
+  draw: () => whenInView(() => editor.drawDisc()),
+  undo: () => whenInView(() => current.undo()),
   print: () => window.open(`api/cases/${shown.id}/person`),
-  sign: () => inTurn(signOff),
-  export: () => inTurn(exportAll),
+  sign: signOff,
+  export: () => exportAll().catch(tellError),
   help: () => byId("keys").showModal(),
-  fellow: () => inTurn(() => open(shown.fellow.id)),
+  fellow: () => open(shown.fellow.id),
 };
 const KEYS = {
-  j: () => inTurn(() => step(1)),
-  k: () => inTurn(() => step(-1)),
+  j: () => step(1),
+  k: () => step(-1),
   n: () => note.focus(),
   u: CLICKS.undo,
   t: () => editor.nextTarget(),
@@ -153,7 +169,7 @@ function onKey(event) {
   const key = event.key.toLowerCase();
   const button = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key && !each.hidden);
   const arrow = ARROWS[event.key];
-  if (!shown || !(arrow || button || KEYS[key])) return;
+  if ((!shown && key !== "/") || !(arrow || button || KEYS[key])) return;
   event.preventDefault();
   if (arrow && isVolume()) goToSlice(viewer.slice + arrow[0] + arrow[1]);
   else if (arrow) editor.arrow(...arrow, event.shiftKey);
@@ -171,7 +187,7 @@ function onWheel(event) {
 let filterTimer;
 byId("filters").addEventListener("input", () => {
   clearTimeout(filterTimer);
-  filterTimer = setTimeout(() => inTurn(filter), SEARCH_DELAY_MS);
+  filterTimer = setTimeout(() => filter().catch(tellError), SEARCH_DELAY_MS);
 });
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 for (const [id, onClick] of Object.entries(CLICKS)) byId(id).addEventListener("click", onClick);
@@ -185,15 +201,18 @@ byId("strip").addEventListener("click", ({ clientX, currentTarget }) => {
   const { left, width } = currentTarget.getBoundingClientRect();
   goToSlice(Math.floor(((clientX - left) / width) * shown.slices.length));
 });
-note.addEventListener("blur", () => inTurn(saveNote));
+note.addEventListener("input", () => current?.write(note.value));
+note.addEventListener("blur", () => current?.saveNote());
 byId("grader").value = sessionStorage.getItem("grader") ?? "";
 byId("grader").addEventListener("input", ({ target }) => sessionStorage.setItem("grader", target.value));
 viewer.element.addEventListener("wheel", onWheel, { passive: false });
 document.addEventListener("keydown", onKey);
-window.addEventListener("beforeunload", (event) => hasUnsavedNote() && event.preventDefault());
+window.addEventListener("beforeunload", (event) => [...cases.values()].some((each) => !each.isSettled) && event.preventDefault());
 
-inTurn(async () => {
+async function start() {
   [run] = await Promise.all([runLoaded, worklist.reload()]);
   byId("diagnosis").append(...Object.entries(run.filters).map(([value, title]) => html("option", { value }, title)));
-  await open(worklist.cases[0]?.id);
-});
+  if (!current) open(worklist.cases[0]?.id);
+}
+
+start().catch(tellError);

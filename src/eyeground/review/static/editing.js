@@ -24,6 +24,12 @@ function stretched(points, across, down) {
   return points.map(([x, y]) => [middleX + (x - middleX) * across, middleY + (y - middleY) * down]);
 }
 
+/** A disc takes its cup along. */
+function carried(shown, part, dx, dy) {
+  const parts = part === "disc" && shown.cup ? ["disc", "cup"] : [part];
+  return Object.fromEntries(parts.map((each) => [each, moved(shown[each], dx, dy)]));
+}
+
 function circle([x, y], radius) {
   const angles = Array.from({ length: 180 }, (_, index) => (index * Math.PI) / 90);
   return angles.map((angle) => [x + radius * Math.cos(angle), y + radius * Math.sin(angle)]);
@@ -34,8 +40,8 @@ export class Editor {
   target = "view";
   #vessel = 0;
 
-  constructor(viewer, edit) {
-    Object.assign(this, { viewer, edit });
+  constructor(viewer, edit, sketch) {
+    Object.assign(this, { viewer, edit, sketch });
     viewer.element.addEventListener("pointerdown", (event) => viewer.shown && event.button === 0 && this.#drag(event));
   }
 
@@ -63,7 +69,8 @@ export class Editor {
     if (target === "view") viewer.pan(20 * step * dx, 20 * step * dy);
     else if (target === "vessel") this.#vessel = (this.#vessel + dx + dy + viewer.shown.vessels.length) % viewer.shown.vessels.length;
     else if (target === "fovea") this.edit(({ fovea }) => ({ fovea: moved([fovea], step * dx, step * dy)[0] }));
-    else this.edit((shown) => ({ [target]: resize ? stretched(shown[target], 1.025 ** dx, 1.025 ** -dy) : moved(shown[target], step * dx, step * dy) }));
+    else if (resize) this.edit((shown) => ({ [target]: stretched(shown[target], 1.025 ** dx, 1.025 ** -dy) }));
+    else this.edit((shown) => carried(shown, target, step * dx, step * dy));
     this.highlight();
   }
 
@@ -76,7 +83,8 @@ export class Editor {
     const { middle, shown } = this.viewer;
     const radius = (shown.disc_diameter ?? shown.field_diameter / DISCS_IN_A_FIELD) / 2;
     const centre = shown.disc ? [shown.row.disc_x, shown.row.disc_y] : middle;
-    this.edit(() => ({ disc: shown.disc ?? circle(centre, radius), cup: circle(centre, 0.45 * radius) }));
+    this.sketch({ disc: shown.disc ?? circle(centre, radius), cup: circle(centre, 0.45 * radius) });
+    tell("Drag the disc to its place and fit its edge. Both are saved once you fit the cup.");
   }
 
   placeFovea() {
@@ -89,9 +97,10 @@ export class Editor {
     const { part, index } = down.target.dataset;
     const start = viewer.pointOf(down);
     const isShape = part && part !== "vessel";
-    const shapeAtStart = viewer.shown[part];
+    const { id } = viewer.shown;
+    const movesWhole = down.shiftKey || down.target.matches(".inside");
     const listening = new AbortController();
-    let shape = null;
+    let changeFor = null;
     let hasMoved = false;
     viewer.element.setPointerCapture(down.pointerId);
 
@@ -100,14 +109,15 @@ export class Editor {
       if (!hasMoved) return;
       const [dx, dy] = viewer.pointOf(event).map((value, axis) => value - start[axis]);
       if (!isShape) return viewer.pan(-dx, -dy);
-      if (part === "fovea") [shape] = moved([shapeAtStart], dx, dy);
-      else shape = event.shiftKey ? moved(shapeAtStart, dx, dy) : bent(shapeAtStart, start, dx, dy);
-      viewer.trace(part, shape);
+      // As a function, so that it also applies to a shape whose earlier drag is still being saved.
+      if (part === "fovea") changeFor = ({ fovea }) => ({ fovea: moved([fovea], dx, dy)[0] });
+      else changeFor = (shown) => (movesWhole ? carried(shown, part, dx, dy) : { [part]: bent(shown[part], start, dx, dy) });
+      for (const [each, shape] of Object.entries(changeFor(viewer.shown))) viewer.trace(each, shape);
     };
     const onEnd = (event) => {
       listening.abort();
-      if (event.type === "pointercancel") viewer.drawMarks();
-      else if (shape) this.edit(() => ({ [part]: shape }));
+      if (event.type === "pointercancel" || viewer.shown.id !== id) viewer.drawMarks();
+      else if (changeFor) this.edit(changeFor);
       else if (part === "vessel" && !hasMoved) this.edit((shown) => switched(shown.vessels[index]));
     };
     for (const [type, listener] of [["pointermove", onMove], ["pointerup", onEnd], ["pointercancel", onEnd]]) {

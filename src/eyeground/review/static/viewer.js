@@ -96,6 +96,8 @@ export class Viewer {
       marks.push(svg("g", { class: part, id: `${part}-mark` }, svg("path", { class: "line" }), svg("path", { class: "grip", "data-part": part })));
     }
     byId("marks").replaceChildren(...marks);
+    // A sketch, which has no diameter yet, can be dragged by its middle.
+    if (!disc_diameter) byId("disc-mark")?.prepend(svg("path", { class: "inside", "data-part": "disc" }));
     for (const part of ["disc", "cup", "fovea"]) this.trace(part, this.shown[part]);
   }
 

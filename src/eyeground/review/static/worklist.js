@@ -1,5 +1,6 @@
 import { byId, html, requestJson } from "./common.js";
 
+const LOADED_AHEAD = 20;
 const URGENCIES = { urgent: "Urgent", routine: "Refer", retake: "Retake" };
 
 /** The filtered cases, loaded a page at a time as the grader scrolls or steps on. */
@@ -17,15 +18,19 @@ export class Worklist {
     });
   }
 
+  /** False if a later call has overtaken it. */
   async reload() {
     this.#query = new URLSearchParams(new FormData(byId("filters"))).toString();
     [this.cases, this.#more, this.#loading] = [[], true, null];
+    const { cases } = this;
     await this.#loadMore();
+    return cases === this.cases;
   }
 
-  async neighbour(id, step) {
+  /** The next page is fetched well ahead, so that a step never waits for it. */
+  neighbour(id, step) {
     const index = this.cases.findIndex((entry) => entry.id === id) + step;
-    if (index >= this.cases.length) await this.#loadMore();
+    if (index + LOADED_AHEAD >= this.cases.length) this.#loadMore();
     return this.cases[index]?.id;
   }
 
