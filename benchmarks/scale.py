@@ -33,7 +33,9 @@ def replay(job):
     outcomes = _outcomes(job.source.path.parents[1])
     real = outcomes[int(Path(name).stem) % len(outcomes)]
     files = {f"masks/{name}.{path.split('.')[-2]}.png": data for path, data in real.files.items()}
-    outputs = replace(real.outputs, names=list(files), key=outputs_key(name, real.analysis.made_by.to_text()))
+    outputs = replace(
+        real.outputs, names=list(files), stem=name, key=outputs_key(name, real.analysis.made_by.to_text())
+    )
     return replace(
         real, analysis=replace(real.analysis, content=4 * digest(name)), outputs=outputs, files=files
     )

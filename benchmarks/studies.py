@@ -82,9 +82,8 @@ def small(data):
         f"AUC {auc(labels, np.where(refused, 1 - labels, chances)):.3f}, {refused.sum()} of {len(labels)} refused"
     )
     print(f"AUC of the others {auc(labels[~refused], chances[~refused]):.3f}")
-    print(
-        f"sensitivity {referred[labels == 1].mean():.3f}, specificity {((referred == 0) & ~refused)[labels == 0].mean():.3f}"
-    )
+    cleared = (referred == 0) & ~refused
+    print(f"sensitivity {referred[labels == 1].mean():.3f}, specificity {cleared[labels == 0].mean():.3f}")
 
 
 def tortuosity(data):

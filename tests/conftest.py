@@ -1,12 +1,15 @@
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from helpers import cli, save
 from pictures import SAMPLE, b_scan, photograph
 
 import eyeground
+from eyeground.batch import run as batch
+from eyeground.batch.settings import Settings
 from eyeground.models.model import SHIPPED
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -59,5 +62,11 @@ def _clinic(tmp_path_factory):
 def clinic(_clinic, tmp_path):
     """A folder with `in`, `meta.csv` and the finished results in `out`, free to be changed."""
     shutil.copytree(_clinic, tmp_path, dirs_exist_ok=True)
-    cli("analyze", tmp_path / "in", "--out", tmp_path / "out", "--metadata", tmp_path / "meta.csv", expect=1)
+    # Nothing is left to analyse, so workers would only cost their start.
+    with mock.patch.object(
+        batch, "run_jobs", lambda function, jobs, *_: ((job, function(job)) for job in jobs)
+    ):
+        batch.run_analysis(
+            batch.Run([tmp_path / "in"], tmp_path / "out", settings=Settings(str(tmp_path / "meta.csv")))
+        )
     return tmp_path

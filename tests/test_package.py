@@ -20,7 +20,8 @@ ROOT = Path(__file__).parents[1]
 #: Run by every Python process of the test below.
 WITHOUT_TORCH_OR_NETWORK = """
 import os, sys
-sys.modules.update(dict.fromkeys(["torch", "timm", "onnx", "sklearn", "eyepy", "distributed", "matplotlib", "highdicom", "gdcm"]))
+sys.modules.update(dict.fromkeys(["torch", "timm", "onnx", "sklearn", "eyepy", "distributed"]))
+sys.modules.update(dict.fromkeys(["matplotlib", "highdicom", "gdcm"]))
 def watch(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo"):
         os._exit(70)

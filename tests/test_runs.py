@@ -276,7 +276,7 @@ def test_a_stopped_run_goes_on_and_ends_the_same(many, tmp_path, stop):
 
 def test_a_full_disk_loses_nothing(many, tmp_path):
     folder, table = many
-    limit = (600_000,) * 2
+    limit = (700_000,) * 2
     said = cli(
         "analyze",
         folder,

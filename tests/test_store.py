@@ -223,7 +223,7 @@ def test_damage_is_mended_and_graders_work_rescued(clinic, place):
         (out / "results.sqlite").read_bytes(),
     )
     if place == "page":
-        zero(out / "results.sqlite", data.index(b'"signed off"') // 4096 * 4096, 4096)
+        zero(out / "results.sqlite", data.index(b'"signed off"') // 8192 * 8192, 8192)
     # Pages that were freed hold old copies.
     for start in [] if place == "page" else [at for at in range(len(data)) if data.startswith(place, at)]:
         zero(out / "results.sqlite", start)
@@ -302,7 +302,7 @@ def test_format_1_joins_the_work_on_copies_of_a_picture(tmp_path):
     open_stored(1, tmp_path)
     with closing(sqlite3.connect(tmp_path / "results.sqlite")) as old, old:
         old.execute(
-            "INSERT INTO revisions SELECT 3, 'copy.jpg', content, ?, 'changed grade', NULL, time, 0 FROM revisions LIMIT 1",
+            "INSERT INTO revisions SELECT 3, 'b.jpg', content, ?, 'graded', NULL, time, 0 FROM revisions LIMIT 1",
             ('{"grade": "glaucoma"}',),
         )
     bring_to_format(tmp_path)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import chain
 
 from eyeground.batch.outputs import dicom_key, dicom_of
-from eyeground.batch.own_files import OwnFiles, UnusablePath
+from eyeground.batch.own_files import Hashed, OwnFiles, UnusablePath
 from eyeground.core import layout
 from eyeground.core.columns import Column, Row
 from eyeground.core.errors import InputError
@@ -139,7 +139,7 @@ def _follow_correction(store: Store, own: OwnFiles, case: Case) -> None:
     digests: dict[str, str] = {}
     with suppress(InputError, UnusablePath):
         if content_hash(case.source) == case.content:
-            files = dicom_of(case.source, store.result(case), outputs.stem)
+            files = Hashed.all_of(dicom_of(case.source, store.result(case), outputs.stem))
             digests = {
                 name: own.place(name, data, store.written.digest(name)) for name, data in files.items()
             }

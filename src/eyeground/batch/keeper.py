@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from eyeground.batch.faults import log_traces
-from eyeground.batch.own_files import OwnFiles, UnusablePath
+from eyeground.batch.own_files import Hashed, OwnFiles, UnusablePath
 from eyeground.batch.work import FileJob, Outcome
 from eyeground.store.store import Store
 
@@ -23,7 +23,9 @@ class Keeper:
 
     def keep(self, job: FileJob, outcome: Outcome) -> None:
         self._waiting.append((job, outcome))
-        self._waiting_bytes += sum(map(len, (*outcome.files.values(), *outcome.analysis.packed.values())))
+        self._waiting_bytes += sum(len(file.data) for file in outcome.files.values()) + sum(
+            map(len, outcome.analysis.packed.values())
+        )
         if (
             self._waiting_bytes > MOST_WAITING_BYTES
             or time.monotonic() > self._flushed_at + MOST_WAITING_SECONDS
@@ -49,7 +51,7 @@ class Keeper:
         log_traces(self.store.folder, (outcome.trace for _, outcome in waiting if outcome.trace))
         self._flushed_at = time.monotonic()
 
-    def _place_all(self, files: list[tuple[str, bytes, str | None]]) -> dict[str, str | UnusablePath]:
+    def _place_all(self, files: list[tuple[str, Hashed, str | None]]) -> dict[str, str | UnusablePath]:
         placed: dict[str, str | UnusablePath] = {}
         for name, data, recorded in files:
             try:

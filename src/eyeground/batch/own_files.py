@@ -5,10 +5,10 @@ import hashlib
 import itertools
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -29,6 +29,17 @@ PATH_ERRORS = (
     errno.EILSEQ,
     errno.ENOENT,
 )
+
+
+class Hashed(NamedTuple):
+    """A file's bytes with their SHA-256, which its worker has time for."""
+
+    data: bytes
+    digest: str
+
+    @classmethod
+    def all_of(cls, files: Mapping[str, bytes]) -> dict[str, "Hashed"]:
+        return {name: cls(data, hashlib.sha256(data).hexdigest()) for name, data in files.items()}
 
 
 class UnusablePath(Exception):
@@ -73,9 +84,9 @@ class OwnFiles:
                 self.held[name], name = spare, spare
         self.store.written.record(name, digest)
 
-    def place(self, name: str, data: bytes, recorded: str | None) -> str:
+    def place(self, name: str, file: Hashed, recorded: str | None) -> str:
         """Write a case's file and give its hash, without the store, so that several threads can."""
-        digest = hashlib.sha256(data).hexdigest()
+        data, digest = file
         with self._partial() as partial:
             partial.write_bytes(data)
             try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from eyeground.batch.faults import as_input_error, trace_of
 from eyeground.batch.outputs import dicom_key, dicom_of, masks_of, outputs_key, takes_dicom
+from eyeground.batch.own_files import Hashed
 from eyeground.core.errors import AnalysisFailed, InputError, WrongCall
 from eyeground.core.layout import file_stem
 from eyeground.pipeline.analysis import analyse_input, find_all
@@ -46,7 +47,7 @@ class Outcome:
     analysis: Analysis
     outputs: Outputs = field(default_factory=Outputs)
     #: By path in the result folder.
-    files: Mapping[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, Hashed] = field(default_factory=dict)
     #: For the log.
     trace: str = ""
 
@@ -108,4 +109,4 @@ def _outcome(job: FileJob, content: str) -> Outcome:
             outputs = replace(outputs, dicom_key=dicom_key(result.context, job.revision.number))
     except Exception as error:  # noqa: BLE001 - an export never costs the row
         outputs, trace = Outputs(notices=["its DICOM objects could not be made"]), trace_of(error)
-    return Outcome(analysis, replace(outputs, names=list(files), stem=stem), files, trace)
+    return Outcome(analysis, replace(outputs, names=list(files), stem=stem), Hashed.all_of(files), trace)

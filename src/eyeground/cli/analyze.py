@@ -40,7 +40,7 @@ def analyze(
         str | None,
         typer.Option(
             metavar="SETTINGS",
-            help="Clear what the folder remembers: all, or some of metadata,refer-above,model,dicom,folder-volumes,excel.",
+            help="Clear what the folder remembers: all, or options by name, as in metadata,refer-above.",
         ),
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")] = None,
@@ -72,9 +72,10 @@ def _lines(report: "RunReport") -> Iterator[str]:
     if report.was_upgraded:
         yield "The folder was brought up to this release's format."
     if report.damaged_store:
-        yield f"The store was damaged. What was whole is kept and the rest made again; the old one is {report.damaged_store}."
+        yield f"The store was damaged, and has been mended. The old one is {report.damaged_store}."
     counts = ", ".join(f"{count} {status}" for status, count in report.statuses.most_common())
-    yield f"Inputs: {report.statuses.total()} ({counts}). Analysed now: {report.analysed}. Other files: {report.other_files}."
+    total = report.statuses.total()
+    yield f"Inputs: {total} ({counts}). Analysed now: {report.analysed}. Other files: {report.other_files}."
     if report.remembered:
         yield f"Remembered from earlier runs: {', '.join(report.remembered)}. --forget clears them."
     if report.without_metadata:

@@ -30,11 +30,10 @@ class Source:
         self.header = read_header(path)
         self.stand_in = pydicom.Dataset()
         self.stand_in.file_meta = copy.deepcopy(self.header.file_meta)
-        self.stand_in.update(
-            {keyword: self.header[keyword].value for keyword in PLACED if keyword in self.header}
-        )
-        self.stand_in.update({keyword: self.header.get(keyword) or hd.UID() for keyword in UIDS})
-        self.stand_in.update(dict.fromkeys(COPIED))
+        values = {keyword: self.header[keyword].value for keyword in PLACED if keyword in self.header}
+        values |= {keyword: self.header.get(keyword) or hd.UID() for keyword in UIDS} | dict.fromkeys(COPIED)
+        for keyword, value in values.items():
+            setattr(self.stand_in, keyword, value)
 
     def name_patient(self, dataset: pydicom.Dataset) -> None:
         dataset.SpecificCharacterSet = "ISO_IR 192"

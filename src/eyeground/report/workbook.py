@@ -8,7 +8,7 @@ from typing import IO
 from eyeground.core.columns import Row
 from eyeground.report.tables import PLAIN_NUMBER
 
-#: A workbook is ten times as slow to write as the CSV file, so a larger one must be asked for. The second is Excel's limit.
+#: A workbook is slow to write, so a larger one must be asked for. The second is Excel's own limit.
 MOST_ROWS_UNASKED, MOST_ROWS = 5000, 2**20 - 1
 COLUMN_WIDTH = 16
 
@@ -26,7 +26,8 @@ def write_workbook(
             sheet.freeze_panes(1, 1)
             sheet.set_column(0, len(columns) - 1, COLUMN_WIDTH)
             places = {name: place for place, name in enumerate(columns)}
-            for line, row in enumerate(chain([{name: name for name in columns}], rows)):
+            header: Row = {name: name for name in columns}
+            for line, row in enumerate(chain([header], rows)):
                 for name, value in row.items():
                     if isinstance(value, bool):
                         sheet.write_boolean(line, places[name], value)

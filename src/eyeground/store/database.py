@@ -14,6 +14,7 @@ from eyeground.core.layout import RUN_FILE, STORE_FILE
 STORE_FORMAT = 2
 APPLICATION_ID = 0x45594547
 SCHEMA = f"""
+PRAGMA page_size = 8192;
 BEGIN IMMEDIATE;
 -- By content: what the models found, and the numbers that follow without and with graders' work.
 CREATE TABLE findings (

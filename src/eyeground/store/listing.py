@@ -119,7 +119,7 @@ class Listing:
             "SELECT id FROM listing WHERE patient IS NOT NULL ORDER BY patient, date, file"
         )
         for start in range(0, len(cases), BRIEFS_A_READ):
-            query = "SELECT brief FROM json_each(?) AS wanted JOIN briefs ON briefs.id = wanted.value ORDER BY wanted.key"
+            query = "SELECT brief FROM json_each(?) AS wanted JOIN briefs ON briefs.id = value ORDER BY key"
             yield from map(loads, self._db.column(query, dumps(cases[start : start + BRIEFS_A_READ])))
 
     def _entries(self, rest: str, *values: Any) -> list[dict[str, Any]]:

@@ -147,8 +147,8 @@ class LandmarksTask(Task[Anatomy]):
     def conclude(self, values: Values, context: Context) -> Iterator[str]:
         length_px, least_um, most_um = values["_ruler"]
         if length_px and "um_per_px" in values and not least_um < length_px * values["um_per_px"] < most_um:
-            source = values["scale_source"]
-            yield f"the {source} scale of {values.pop('um_per_px'):g} microns a pixel does not fit an eye, and is not used"
+            source, scale = values["scale_source"], values.pop("um_per_px")
+            yield f"the {source} scale of {scale:g} microns a pixel does not fit an eye, and is not used"
             values["scale_source"] = "refused"
         if values["status"] != "ok":
             values |= dict.fromkeys(("disc_x", "disc_y", "fovea_x", "fovea_y", "turned_deg"))

@@ -54,7 +54,8 @@ class Disc(Recipe):
 
     The teacher sees a clean picture and the student a disturbed one, which carries the model to cameras
     for which there are no masks. A teacher shrinks towards the usual cup, so `label_shift` adds that much to the
-    vCDR of its outlines in rows with glaucoma, and takes half as much from those without. The option `landmarks` names the model that finds the disc.
+    vCDR of its outlines in rows with glaucoma, and takes half as much from those without.
+    The option `landmarks` names the model that finds the disc.
     """
 
     task = "disc"
