@@ -21,7 +21,7 @@ from eyeground.tasks.landmarks import DISC_TO_FOVEA_RADII, LANDMARKS, Anatomy
 from eyeground.tasks.statistics import Scores, clear_verdict, means, screening_scores, screening_statistics
 from eyeground.tasks.subject import Subject
 from eyeground.tasks.task import PHOTOGRAPH, WHOLE, Context, Findings, Layer, Models, Refused, Task
-from eyeground.tasks.triage import TRIAGE
+from eyeground.tasks.triage import CLEAR, TRIAGE
 
 LEAST_FIELD_PX = 200
 #: The macula, as a circle of one disc diameter around the fovea, must be this much in view.
@@ -93,11 +93,11 @@ class RetinaTask(Task[RetinaFinding]):
             raise Refused("the retina was not looked at: this is a crop of the disc")
         if field.diameter_px < LEAST_FIELD_PX:
             raise Refused(f"the retina needs a field at least {LEAST_FIELD_PX} pixels wide")
-        if not (anatomy.disc or anatomy.fovea):
+        # Atrophy hides the disc and the fovea of a clear photograph, and a poor one with a clear disc shows lesions.
+        is_clear, macula_fault = intake.quality >= CLEAR, _macula_fault(subject, found, models)
+        if not (is_clear or anatomy.disc or anatomy.fovea):
             raise Refused("the retina is not read, since neither disc nor fovea is seen")
-        macula_fault = _macula_fault(subject, found, models)
-        # With a clear disc, a poor photograph still shows lesions.
-        if anatomy.disc_fault and (macula_fault or intake.quality < least["quality"]):
+        if not is_clear and anatomy.disc_fault and (macula_fault or intake.quality < least["quality"]):
             raise Refused(f"the retina is not read: the macula is {macula_fault or intake.faults}")
         model = models[self.name]
         # Right eyes are mirrored into left ones, so that no bias of the network can tell a person's eyes apart.

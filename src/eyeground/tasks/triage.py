@@ -34,7 +34,7 @@ UNGRADABLE = "ungradable"
 LEAST_SIDE_PX = 64
 # JPEG leaves a grey picture a level or two of colour.
 LEAST_CHROMA, LEAST_COLOURED_SHARE = 5, 0.2
-LEAST_POOR_FUNDUS, SURELY_WIDE = 0.05, 0.995
+LEAST_POOR_FUNDUS = 0.05
 CLEAR = 0.7
 #: From the middle of the picture, as a share of its width.
 AT_THE_SIDE = 0.2
@@ -205,7 +205,7 @@ def _within(field: Field, picture: Picture, model: Model) -> Intake | None:
     is_poor = field.has_rim and scores.quality < least["quality"]
     if scores.fundus < (LEAST_POOR_FUNDUS if is_poor else least["kind"]):
         return None
-    if scores.wide > (SURELY_WIDE if is_poor else least.get("wide", 1)):
+    if scores.wide > least.get("wide" if field.has_rim else "wide_without_rim", 1):
         raise UnsupportedInput(WIDE_FIELD)
     preview = Preview.of_photograph(picture, field, overview_frame(field, PREVIEW_SIZE))
     grid = Frame.whole(picture.width, picture.height)

@@ -77,6 +77,8 @@ class Disc(Recipe):
         "landmarks": "shipped:landmarks",
         "teacher": "",
         "label_shift": 0.0,
+        # The share of examples whose cup is warped to another size.
+        "warped": 0.6,
         # The spread of the vCDR between schools of grading, which one's own validation data can't show.
         "school_sd": 0.075,
     }
@@ -125,7 +127,7 @@ class Disc(Recipe):
         frame = known.random_frame(rng, self.options["disc_diameters"], self.options["size"])
         pixels = view(picture, frame)
         labels = resample(outlined.labels, frame, (picture.width, picture.height), sharp=False)
-        if rng.random() < 0.6:
+        if rng.random() < self.options["warped"]:
             source = resize_cup(known, frame, outlined.ratio, rng.uniform(*WANTED_RATIOS), rng)
             pixels = warp_disc(pixels, source, known.diameter / frame.step, rng)
             labels = cv2.remap(labels, *source, cv2.INTER_LINEAR)

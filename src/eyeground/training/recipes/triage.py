@@ -203,7 +203,9 @@ class Triage(Recipe):
         }
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        return {"kind": 0.5, "quality": 0.3, "disc_quality": 0.3, "macula_quality": 0.3, "wide": 0.5}
+        """Myopic and dim eyes look a little wide, so a round field must look very much so. An Optos has no rim."""
+        gates = {"kind": 0.5, "quality": 0.3, "disc_quality": 0.3, "macula_quality": 0.3}
+        return gates | {"wide": 0.98, "wide_without_rim": 0.15}
 
 
 def _left_by(severity: float) -> float:
