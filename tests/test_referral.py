@@ -11,6 +11,7 @@ from eyeground.pipeline.row import Conclusion
 from eyeground.pipeline.summary import Summary
 from eyeground.report.people import brief_of, call_list
 from eyeground.tasks.correction import Correction
+from eyeground.tasks.landmarks import DISC_UM
 from eyeground.tasks.task import Context, Finding, Findings
 
 TASKS = ["disc", "glaucoma", "retina"]
@@ -28,7 +29,7 @@ RETINA = {
     "_severe_chance": 0,
     "_macula_unread": False,
 }
-HEALTHY = {"kind": "fundus", "quality": 0.9, "disc_quality": 0.9} | DISC | RETINA
+HEALTHY = {"kind": "fundus", "quality": 0.9, "disc_quality": 0.9, "_ruler": (90, *DISC_UM)} | DISC | RETINA
 NO_DISC, NO_RETINA = dict.fromkeys(DISC), dict.fromkeys(RETINA)
 SEVERE = {"retina_probability": 0.9, "dr_grade": 3, "_severe_chance": 0.7}
 

@@ -21,6 +21,13 @@ def bring_to_format(folder: Path) -> bool:
     return True
 
 
+def require_free(folder: Path) -> None:
+    """Before the store is read, since that would wait for the other run's transaction."""
+    if (folder / layout.LOCK_FILE).is_file():
+        with sole_writer(folder):
+            pass
+
+
 def claim(folder: Path) -> None:
     if not (folder / layout.STORE_FILE).is_file():
         for name in (layout.RESULTS_FILE, layout.REPORT_FILE, layout.COLUMNS_FILE, layout.RUN_FILE):

@@ -10,7 +10,7 @@ from typing import Any
 
 from eyeground.batch.export import export_folder
 from eyeground.batch.faults import DIED
-from eyeground.batch.folder import bring_to_format, claim
+from eyeground.batch.folder import bring_to_format, claim, require_free
 from eyeground.batch.keeper import Keeper
 from eyeground.batch.metadata import MetadataTable, read_metadata
 from eyeground.batch.own_files import OwnFiles, sole_writer
@@ -79,6 +79,7 @@ def run_analysis(run: Run, on_progress: OnProgress = lambda done, total: None) -
 def _run(run: Run, report: RunReport, on_progress: OnProgress) -> None:
     checked_threshold(run.settings.refer_above)
     own_models = dict(Selection.of(run.tasks, run.settings.model, run.gpu).own_models)
+    require_free(run.out)
     report.was_upgraded |= bring_to_format(run.out)
     settings, report.remembered = replace(run.settings, model=own_models).over(
         _stored_settings(run.out), run.forget

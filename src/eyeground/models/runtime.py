@@ -18,6 +18,8 @@ def open_session(weights: bytes, gpu: bool = False) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
+    # Each network would keep its peak for good, and leave a worker no room to decode a large picture.
+    options.enable_cpu_mem_arena = False
     providers = ["CPUExecutionProvider"]
     if gpu:
         providers.insert(0, gpu_provider())

@@ -14,7 +14,7 @@ from eyeground.core.images import Eye, Picture
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.overlay import draw_landmarks
 from eyeground.inference.landmarks import Landmarks, eye_from, find_landmarks
-from eyeground.inference.triage import judge_close_up
+from eyeground.inference.triage import judge_close_up, judge_field
 from eyeground.measure.convergence import convergence
 from eyeground.measure.outlines import extent
 from eyeground.tasks import records
@@ -22,12 +22,14 @@ from eyeground.tasks.correction import Correction, checked_points
 from eyeground.tasks.statistics import Scores, means
 from eyeground.tasks.subject import Subject
 from eyeground.tasks.task import PHOTOGRAPH, Context, Finding, Findings, Models, Task
-from eyeground.tasks.triage import TRIAGE, WIDE_FIELD
+from eyeground.tasks.triage import CLEAR, NEITHER, TRIAGE, WIDE_FIELD
 
 # The disc's diameter over the field's: about 0.13 at 45 degrees, 0.22 at 30, and 0.03 at 200.
 WIDEST_FIELD, NARROWEST_FIELD, NARROWEST_RIMLESS_FIELD = 0.06, 0.4, 0.215
 LEAST_DISC_PX = 20
 LEAST_QUALITY_WITHOUT_DISC = 0.6
+#: A clear picture without a disc has only its looks to show that it is an eye. Real ones score near 0.99.
+LEAST_FUNDUS_WITHOUT_DISC = 0.93
 #: The vessels' convergence that a disc needs, if the model is sure of it and if it is not.
 SURE_DISC, LEAST_CONVERGENCE, CONVINCING_CONVERGENCE = 0.85, 0.01, 0.09
 #: The widths that a scale may give a disc, which is 1.8 mm on average, or else a field of 20 to 60 degrees.
@@ -83,6 +85,9 @@ class LandmarksTask(Task[Anatomy]):
             None, seen.diameter, seen.fovea, seen.eye, False, None, "", seen.turn_deg, seen.knows_up
         )
         if not seen.disc or not _passes_for_a_disc(picture, field, seen):
+            is_clear = intake.quality >= CLEAR
+            if is_clear and judge_field(triage, picture, field).fundus < LEAST_FUNDUS_WITHOUT_DISC:
+                raise UnsupportedInput(NEITHER)
             cause = "no vessels lead to one" if seen.disc else "disc out of view"
             cause = f"the picture is {intake.faults}" if intake.quality < least["quality"] else cause
             # Where there is no disc to go by, any dark spot of a poor picture passes for the fovea.

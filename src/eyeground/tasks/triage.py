@@ -28,6 +28,7 @@ from eyeground.tasks.statistics import Scores, Statistic, means
 from eyeground.tasks.subject import Subject
 from eyeground.tasks.task import PHOTOGRAPH, SCAN, WHOLE, Context, Findings, Models, Task
 
+NEITHER = "neither a colour fundus photograph nor an OCT scan of the retina"
 WIDE_FIELD = "a wide-field photograph, which the models are not made for"
 SEVERAL = "a page with more than one photograph; save each as a file of its own"
 UNGRADABLE = "ungradable"
@@ -103,7 +104,7 @@ class TriageTask(Task[Intake]):
             intake = _as_scan(subject, model) or intake
         if intake := intake or (picture and _as_screenshot(picture, model)):
             return intake
-        raise UnsupportedInput("neither a colour fundus photograph nor an OCT scan of the retina")
+        raise UnsupportedInput(NEITHER)
 
     def to_record(self, value: Intake) -> records.Record:
         return {

@@ -32,6 +32,7 @@ class WnetMcon(Disc):
     summary = "Segments the optic disc and cup in polar coordinates, after the W-Net paper."
     defaults: ClassVar = {
         "batch": 6,
+        "school_sd": Disc.defaults["school_sd"],
         "rate": 4e-3,
         "size": 112,
         "grid": 56,
