@@ -172,6 +172,12 @@ def test_the_bispectrum_shows_only_coupled_frequencies():
     assert np.abs(classical.bispectrum(free)).max() < 1e-6
 
 
+def test_spectral_features_of_a_crop_of_high_contrast_differ_only_in_scale():
+    plane = np.random.default_rng(0).normal(size=(96, 96)).astype(np.float32)
+    faint, strong = (classical.spectral_features(gain * plane).reshape(-1, 5) for gain in (1, 1024))
+    assert strong - faint == pytest.approx(np.tile([3 * np.log(1024), 0, 0, 0, 0], (9, 1)), abs=1e-6)
+
+
 def test_wavelet_features_tell_the_direction_and_the_scale_of_stripes():
     fine, coarse = (np.tile(np.cos(np.pi * np.arange(64) / period + 1), (64, 1)) for period in (1, 8))
     energies = [

@@ -29,9 +29,10 @@ class Batches(Dataset[dict[str, torch.Tensor]]):
             sampler=count(step),
             num_workers=self.recipe.workers,
             worker_init_fn=_use_one_thread,
+            pin_memory=device.type == "cuda",
         )
         for drawn in loader:
-            batch = {name: values.to(device).float() for name, values in drawn.items()}
+            batch = {name: values.to(device, non_blocking=True).float() for name, values in drawn.items()}
             batch["image"] = batch["image"].contiguous(memory_format=torch.channels_last)
             yield batch
 

@@ -25,7 +25,8 @@ def bispectrum(signal: np.ndarray) -> np.ndarray:
 def spectral_features(plane: np.ndarray) -> np.ndarray:
     """For each Radon projection: its bispectrum's mean magnitude, three entropies of it, and its phase's."""
     features = []
-    for projection in radon(plane, RADON_ANGLES, circle=False, preserve_range=True).T:
+    # A cubed bispectrum overflows single precision.
+    for projection in radon(plane.astype(float), RADON_ANGLES, circle=False, preserve_range=True).T:
         coupled = bispectrum(projection)
         magnitude, phases = np.abs(coupled) + 1e-9, np.histogram(np.angle(coupled), 16)[0] + 1e-9
         features += [

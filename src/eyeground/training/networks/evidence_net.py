@@ -9,9 +9,9 @@ from eyeground.training.networks.pretrained import Encoder
 class EvidenceNet(nn.Module):
     """The evidence map, and a guess of the vCDR that steers training towards the cup."""
 
-    def __init__(self, encoder: str, pretrained: bool, zoom: int = 1) -> None:
+    def __init__(self, encoder: str, pretrained: bool, side: int | None = None) -> None:
         super().__init__()
-        self.enlarge = nn.Upsample(scale_factor=zoom, mode="bilinear") if zoom > 1 else nn.Identity()
+        self.enlarge = nn.Upsample(side, mode="bilinear") if side else nn.Identity()
         self.encoder = Encoder(encoder, pretrained)
         self.neck = nn.Sequential(convolution(self.encoder.widths[-1], 192, 1), nn.Dropout2d(0.2))
         self.head = nn.Conv2d(192, 2, 1)

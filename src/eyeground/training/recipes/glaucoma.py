@@ -35,6 +35,8 @@ SIMILAR_WIDTH = 0.9
 #: The vCDR at which an ungraded disc is as likely glaucomatous as not, and how quickly that changes.
 EVEN_RATIO, RATIO_SPREAD = 0.7, 0.035
 MOST_UNGRADED_A_SET = 300
+#: Mentors see the crop at the size at which most encoders were pretrained.
+MENTOR_SIDE = 224
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Glaucoma(Recipe):
         return EvidenceNet(self.options["encoder"], pretrained)
 
     def mentor(self, encoder: str, pretrained: bool) -> nn.Module:
-        return EvidenceNet(encoder, pretrained, zoom=2)
+        return EvidenceNet(encoder, pretrained, MENTOR_SIDE)
 
     def prepare(self) -> None:
         finders = self._finders()
