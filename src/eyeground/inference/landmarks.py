@@ -38,26 +38,26 @@ class Landmarks:
 
 
 def find_landmarks(model: Model, picture: Picture, field: Field) -> Landmarks:
-    found, (sideways, inverted) = _look(model, picture, field, 0)
+    found, (sideways, inverted) = look(model, picture, field, 0)
     least = model.card.thresholds
     if "sideways" not in least or not found.disc:
         return found
     # Most pictures are upright, but of one that lies sideways either way up is as likely.
     in_doubt = least["maybe_inverted"], least["inverted"]
     if sideways > least["sideways"]:
-        turned, (still_sideways, turned_inverted) = _look(model, picture, field, 90)
+        turned, (still_sideways, turned_inverted) = look(model, picture, field, 90)
         if still_sideways < 0:
             found, inverted, in_doubt = turned, turned_inverted, (-least["either_way"], least["either_way"])
     if inverted < SURELY_UPRIGHT:
         return found
-    other_way, (_, other_inverted) = _look(model, picture, field, found.turn_deg + 180)
+    other_way, (_, other_inverted) = look(model, picture, field, found.turn_deg + 180)
     inverted = (inverted - other_inverted) / 2
     if in_doubt[0] < inverted < in_doubt[1]:
         return replace(found, eye=None, knows_up=False)
     return other_way if inverted >= in_doubt[1] else found
 
 
-def _look(model: Model, picture: Picture, field: Field, turn_deg: int) -> tuple[Landmarks, np.ndarray]:
+def look(model: Model, picture: Picture, field: Field, turn_deg: int) -> tuple[Landmarks, np.ndarray]:
     """The landmarks if that turn shows the picture upright, and the log-odds that it is sideways and inverted."""
     frame = replace(overview_frame(field, model.card.preprocessing["size"]), angle_deg=turn_deg)
     image = standardise(view(picture, frame), inside_field(field, frame))

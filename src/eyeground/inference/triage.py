@@ -44,14 +44,15 @@ def judge_close_up(
 
 def judge_scan(model: Model, retina: Retina) -> TriageScores:
     size = model.card.preprocessing["size"]
-    return _judge(model, plain_levels(cv2.cvtColor(retina.strip(size, size), cv2.COLOR_GRAY2RGB)))
+    return judge(model, plain_levels(cv2.cvtColor(retina.strip(size, size), cv2.COLOR_GRAY2RGB)))
 
 
 def _judge_frame(model: Model, picture: Picture, field: Field, frame: Frame) -> TriageScores:
-    return _judge(model, plain_levels(field_view(picture, field, frame)))
+    return judge(model, plain_levels(field_view(picture, field, frame)))
 
 
-def _judge(model: Model, image: np.ndarray) -> TriageScores:
+def judge(model: Model, image: np.ndarray) -> TriageScores:
+    """Of a prepared image."""
     outputs = model.run(image[None])
     fundus, scan, other = softmax(outputs["kind"][0].astype(float)).tolist()
     chances = sigmoid(outputs["faults"][0])

@@ -1,4 +1,4 @@
-"""From a network's scores on the validation split to probabilities and an operating point."""
+"""From a network's scores on the validation split to probabilities, operating points and gates."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,9 +8,13 @@ from scipy.optimize import minimize
 
 from eyeground.core.errors import WrongCall
 from eyeground.core.maths import sigmoid
+from eyeground.core.metrics import dice
 
 #: Each validation picture's data set and label.
 Cases = Sequence[tuple[str, float]]
+MASK_LEVELS = np.arange(0.2, 0.81, 0.02).round(2).tolist()
+#: The share of good validation pictures that a gate may stop.
+STOPPED_SHARE = 0.01
 
 
 def fit_score(
@@ -47,6 +51,23 @@ def operating_point(chances: np.ndarray, cases: Cases, specificity: float) -> di
         "val_specificity": specificity,
         "val_sensitivity": round(float(sensitivity), 3),
     }
+
+
+def best_mask_level(maps: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:
+    """The probability with the best mean Dice, from pairs of logits and the true mask."""
+    chances = [(sigmoid(logits), truth) for logits, truth in maps]
+    return max(MASK_LEVELS, key=lambda level: sum(dice(found > level, truth) for found, truth in chances))
+
+
+def gate(scores: Sequence[float], usual: float, loosest: float) -> float:
+    """The `usual` level, moved towards `loosest` until nearly all these `scores` of good pictures pass.
+
+    It never tightens: a validation split seldom has the pictures that a gate is there to stop.
+    """
+    if not scores:
+        return usual
+    needed = np.quantile(scores, STOPPED_SHARE if loosest < usual else 1 - STOPPED_SHARE)
+    return round(float(np.clip(needed, *sorted((usual, loosest)))), 3)
 
 
 def _weighted(cases: Cases) -> tuple[np.ndarray, np.ndarray]:

@@ -47,7 +47,10 @@ class Muon(torch.optim.Optimizer):
         for weight in weights:
             if not self.state[weight]:
                 self.state[weight]["momentum"] = torch.zeros_like(weight)
-        gradients, momenta = [each.grad for each in weights], [self.state[each]["momentum"] for each in weights]
+        gradients, momenta = (
+            [each.grad for each in weights],
+            [self.state[each]["momentum"] for each in weights],
+        )
         torch._foreach_lerp_(momenta, gradients, 0.1)
         updates = orthogonalise(torch.stack(gradients).lerp(torch.stack(momenta), 0.9).flatten(2))
         # This gives an update the size of Adam's, so that one rate serves both.
@@ -63,7 +66,9 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     for _ in range(5):
         gram = matrices @ matrices.mT
-        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445)
+        matrices = matrices.baddbmm(
+            gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445
+        )
     return matrices
 
 

@@ -101,9 +101,9 @@ class Recipe(ABC):
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         """Weighted loss terms; the trainer minimises their sum."""
 
-    @abstractmethod
     def calibrate(self, model: Model) -> dict[str, Any]:
-        """The card's thresholds, from the exported model on the validation split."""
+        """The card's thresholds, if its task has any, from the exported model on the validation split."""
+        return {}
 
     def validate(self, network: nn.Module) -> dict[str, float]:
         """Figures for the log, from the network as it is midway. They are outside the time budget."""

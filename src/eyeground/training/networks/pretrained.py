@@ -38,6 +38,18 @@ class Encoder(nn.Module):
             self.widths = [level.shape[1] for level in self.eval()(torch.zeros(1, channels, 64, 64))]
         self.train()
 
+    def freeze(self, levels: int) -> None:
+        """Keep the weights behind the first so many `levels`, whose gradients cost a CPU the most."""
+        if not levels:
+            return
+        weights = list(self.parameters())
+        last = self.eval()(torch.zeros(1, 3, 64, 64))[levels - 1]
+        for weight, gradient in zip(
+            weights, torch.autograd.grad(last.sum(), weights, allow_unused=True), strict=True
+        ):
+            weight.requires_grad_(gradient is None)
+        self.train()
+
     def forward(self, image: Tensor) -> list[Tensor]:
         if self.is_transformer:
             # Whatever its patches' size, each then stands for 16 pixels.

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from eyeground.core.maths import sigmoid
 from eyeground.core.metrics import dice
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.field import find_field
@@ -16,11 +15,11 @@ from eyeground.imaging.resample import view_mask
 from eyeground.inference.vessels import gabor_scales, vessel_input
 from eyeground.models.model import Model
 from eyeground.readers.pictures import read_picture
+from eyeground.training.calibration import best_mask_level
 from eyeground.training.losses.masked import cross_entropy
 from eyeground.training.networks.fcn import Fcn
 from eyeground.training.recipe import Batch, Example, Recipe, answers
 
-THRESHOLDS = np.arange(0.2, 0.81, 0.02).round(2).tolist()
 MOST_CHECKED_A_SET = 8
 
 
@@ -84,15 +83,8 @@ class GaborFcn(Recipe):
         return {"val_dice": float(np.mean(scores))}
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        """The threshold with the best Dice."""
-        maps = [
-            (sigmoid(model.run(each[None, :-1])["vessel"][0, 0]), each[-1] > 0.5) for each in self._checked
-        ]
-        return {
-            "vessel": max(
-                THRESHOLDS, key=lambda level: sum(dice(found > level, truth) for found, truth in maps)
-            )
-        }
+        maps = [(model.run(each[None, :-1])["vessel"][0, 0], each[-1] > 0.5) for each in self._checked]
+        return {"vessel": best_mask_level(maps)}
 
     @cached_property
     def _checked(self) -> list[np.ndarray]:

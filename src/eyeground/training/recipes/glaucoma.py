@@ -78,6 +78,7 @@ class Glaucoma(Recipe):
         "encoder": "efficientnet_b0.ra_in1k",
         "landmarks": "shipped:landmarks",
         "disc": "shipped:disc",
+        "frozen": 0,
         **MENTOR_DEFAULTS,
         "ungraded": 0,
         # How many flipped copies of the crop analysis averages.
@@ -96,7 +97,9 @@ class Glaucoma(Recipe):
         return str(sample.numbers.get(self.labels[0]))
 
     def network(self, pretrained: bool) -> nn.Module:
-        return EvidenceNet(self.options["encoder"], pretrained)
+        network = EvidenceNet(self.options["encoder"], pretrained)
+        network.encoder.freeze(self.options["frozen"])
+        return network
 
     def mentor(self, encoder: str, pretrained: bool) -> nn.Module:
         return EvidenceNet(encoder, pretrained, MENTOR_SIDE)

@@ -1,5 +1,6 @@
 """Where the disc and the fovea are, how large the disc is, and which eye this is."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -14,16 +15,22 @@ from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import inside_field, overview_frame
 from eyeground.imaging.normalise import standardise
 from eyeground.imaging.resample import view
-from eyeground.inference.landmarks import MAP_STRIDE, find_landmarks
+from eyeground.inference.landmarks import MAP_STRIDE, find_landmarks, look
 from eyeground.measure.outlines import extent
 from eyeground.models.model import Model
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment
+from eyeground.training.calibration import gate
 from eyeground.training.losses.masked import cross_entropy, weighted_mean
 from eyeground.training.networks.landmark_net import LandmarkNet
 from eyeground.training.recipe import Batch, Example, Recipe
 
 DISCS_IN_A_FIELD = 6.5
+MOST_CHECKED_A_SET = 100
+#: Probabilities for the places and the eye, and log-odds for the turns.
+USUAL_LEVELS = {"disc": 0.35, "fovea": 0.45, "eye": 0.7}
+USUAL_LEVELS |= {"sideways": 1.5, "inverted": 2.5, "maybe_inverted": 0.8, "either_way": 0.5}
+LOOSEST_LEVELS = {"disc": 0.2, "fovea": 0.3, "sideways": 4.0, "inverted": 5.0}
 
 
 @dataclass(frozen=True)
@@ -129,9 +136,18 @@ class LandmarksRecipe(Recipe):
         }
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        """Probabilities, and then log-odds that few upright validation pictures of the shipped model reach."""
-        turns = {"sideways": 1.5, "inverted": 2.5, "maybe_inverted": 0.8, "either_way": 0.5}
-        return {"disc": 0.35, "fovea": 0.45, "eye": 0.7} | turns
+        """Labelled places must be found, and upright pictures not taken for turned."""
+        usual = Model(model.folder, card=replace(model.card, thresholds=USUAL_LEVELS))
+        scores: dict[str, list[float]] = defaultdict(list)
+        for marked in filter(None, (_load(row, None) for row in self.thinned(self.val, MOST_CHECKED_A_SET))):
+            seen, (sideways, inverted) = look(usual, marked.picture, marked.field, 0)
+            scores["disc"] += [seen.disc_confidence] * bool(marked.disc)
+            scores["fovea"] += [seen.fovea_confidence] * bool(marked.fovea)
+            scores["sideways"] += [sideways] * bool(seen.disc)
+            scores["inverted"] += [inverted] * bool(seen.disc)
+        return USUAL_LEVELS | {
+            name: gate(scores[name], USUAL_LEVELS[name], loosest) for name, loosest in LOOSEST_LEVELS.items()
+        }
 
 
 def _place(point: Point | None, frame: Frame, inside: np.ndarray, diameter: float) -> np.ndarray:

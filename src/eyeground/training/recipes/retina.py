@@ -33,6 +33,8 @@ SEEN = (0.93, 0.79)
 LEAST_LAID_SHARE = 8e-4
 SIMILAR_WIDTH = 0.9
 MOST_CHECKED_A_SET = 160
+#: Mild retinopathy is the hardest not to refer, and most sets have little of it.
+MILD_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Retina(Recipe):
         "encoder_rate": 6e-4,
         "size": 448,
         "encoder": "mobilenetv3_large_100.ra_in1k",
+        "frozen": 0,
         **MENTOR_DEFAULTS,
         "laid": 0.12,
         "specks": 0.2,
@@ -87,7 +90,9 @@ class Retina(Recipe):
         return str(sample.numbers.get("retina_disease"))
 
     def network(self, pretrained: bool) -> nn.Module:
-        return RetinaNet(self.options["encoder"], pretrained)
+        network = RetinaNet(self.options["encoder"], pretrained)
+        network.encoder.freeze(self.options["frozen"])
+        return network
 
     def prepare(self) -> None:
         self.eyes = self.pool(self.train, _load)
@@ -248,6 +253,7 @@ def _at_one_resolution(eyes: Sequence[Graded]) -> list[Graded]:
 
 def _balanced(eyes: Sequence[Graded]) -> list[Graded]:
     """Repeated until about three in five are healthy; laid lesions then even that out."""
+    eyes = [eye for eye in eyes for _ in range(MILD_REPEATS if (eye.disease, eye.grade) == (0, 1) else 1)]
     diseased, others = ([eye for eye in eyes if (eye.disease == 1) == wanted] for wanted in (True, False))
     if not diseased or not others:
         return list(eyes)

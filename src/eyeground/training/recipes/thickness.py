@@ -11,7 +11,6 @@ from torch.nn import functional
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.retina import find_retina
 from eyeground.imaging.window import levelled, rough_floor
-from eyeground.models.model import Model
 from eyeground.readers.pictures import read_picture
 from eyeground.readers.pixels import to_grey
 from eyeground.training.mentor import MENTOR_DEFAULTS, mentors_of
@@ -121,10 +120,7 @@ class Thickness(Recipe):
         found = _peaks(answers(network, [check["image"] for check in self.checks])[0])[0].numpy()
         errors = np.abs(found - [check["rows"] for check in self.checks]).transpose(1, 0, 2)
         inner, outer = errors[:, np.array([check["present"] == 1 for check in self.checks])].mean(axis=1)
-        return {"inner_error_rows": float(inner), "outer_error_rows": float(outer)}
-
-    def calibrate(self, model: Model) -> dict[str, Any]:
-        return {}
+        return {"val_inner_error_rows": float(inner), "val_outer_error_rows": float(outer)}
 
 
 def _narrowed(values: Tensor) -> Tensor:

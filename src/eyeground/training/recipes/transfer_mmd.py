@@ -55,6 +55,7 @@ class TransferMmd(Glaucoma):
     del (
         defaults["encoder"],
         defaults["encoder_rate"],
+        defaults["frozen"],
         defaults["mentors"],
         defaults["mentor_rate"],
         defaults["ungraded"],

@@ -1,5 +1,6 @@
 """The kind of a picture and its quality."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -23,12 +24,13 @@ from eyeground.imaging.preview import field_view
 from eyeground.imaging.resample import view
 from eyeground.imaging.retina import Retina, find_retina
 from eyeground.inference.landmarks import Landmarks, find_landmarks
-from eyeground.inference.triage import CLASSES, CLOSE_UP_DISC_DIAMETERS, FAULTS
+from eyeground.inference.triage import CLASSES, CLOSE_UP_DISC_DIAMETERS, FAULTS, judge
 from eyeground.measure.convergence import convergence
 from eyeground.models.model import Model
 from eyeground.readers.pictures import read_picture
 from eyeground.readers.pixels import MOSTLY_GREY, coloured_share, to_grey, to_rgb
 from eyeground.training import augment, augment_oct
+from eyeground.training.calibration import gate
 from eyeground.training.crops import KnownDisc
 from eyeground.training.faults import add_shadow, spoil
 from eyeground.training.impostors import draw_impostor, draw_wide_field, everyday_pictures
@@ -41,6 +43,10 @@ UNGRADED = 0.92
 #: An ungraded photograph counts as good only if vessels stand out this much around a sure disc.
 CLEAR_CONVERGENCE, SURE_DISC = 0.05, 0.9
 MOST_CHECKED_A_SET = 60
+USUAL_LEVELS = {"kind": 0.5, "quality": 0.3, "disc_quality": 0.3, "macula_quality": 0.3}
+# Myopic and dim eyes look a little wide, so a round field must look very much so. An Optos has no rim.
+USUAL_LEVELS |= {"wide": 0.98, "wide_without_rim": 0.15}
+LOOSEST_LEVELS = {"kind": 0.3, "quality": 0.15, "wide": 0.995}
 
 
 @dataclass(frozen=True)
@@ -228,9 +234,17 @@ class Triage(Recipe):
         return checked
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        """Myopic and dim eyes look a little wide, so a round field must look very much so. An Optos has no rim."""
-        gates = {"kind": 0.5, "quality": 0.3, "disc_quality": 0.3, "macula_quality": 0.3}
-        return gates | {"wide": 0.98, "wide_without_rim": 0.15}
+        """Ordinary photographs must pass for such, and those graded good or usable must be measured."""
+        scores: dict[str, list[float]] = defaultdict(list)
+        for row, image in self._checked:
+            if row.labels.get("view", "whole") == "whole" and row.labels.get("quality") != "reject":
+                judged = judge(model, image)
+                scores["kind"].append(judged.fundus)
+                scores["wide"].append(judged.wide)
+                scores["quality"] += [judged.quality] * ("quality" in row.labels)
+        return USUAL_LEVELS | {
+            name: gate(scores[name], USUAL_LEVELS[name], loosest) for name, loosest in LOOSEST_LEVELS.items()
+        }
 
 
 def _left_by(severity: float) -> float:

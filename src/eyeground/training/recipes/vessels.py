@@ -1,6 +1,7 @@
 """Vessels, arteries and veins, and their widths, from patches at one field diameter."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from eyeground.imaging.resample import view
 from eyeground.inference.vessels import vessel_input
 from eyeground.models.model import Model
 from eyeground.training import augment_batch
+from eyeground.training.calibration import best_mask_level
 from eyeground.training.losses.masked import cross_entropy, dice_loss, weighted_mean
 from eyeground.training.mentor import MENTOR_DEFAULTS, mentors_of, trust
 from eyeground.training.networks.pretrained import Encoder
@@ -88,7 +90,6 @@ class Vessels(Recipe):
         self.train += self.thinned(untraced, MOST_UNTRACED_A_SET["teacher" if teacher else "mentors"])
         diameter = self.options["field_diameter"]
         self.images = self.pool(self.train, lambda sample: load_tracing(sample, teacher, diameter))
-        self.checks: list[tuple[str, np.ndarray, np.ndarray, np.ndarray]] = []
 
     def example(self, rng: np.random.Generator) -> Example:
         tracing = self.images.draw(rng)
@@ -141,22 +142,27 @@ class Vessels(Recipe):
         return list(prepared.contiguous(memory_format=torch.channels_last).chunk(2))
 
     def validate(self, network: nn.Module) -> dict[str, float]:
-        self.checks = self.checks or [self._check(sample) for sample in self.val if "vessel" in sample.masks]
         figures = defaultdict(list)
-        for name, image, labels, widths in self.checks:
+        for name, image, labels, widths in self._checked:
             vessel, kind, *width = (each[0].numpy() for each in answers(network, [image]))
             found, is_artery = (
                 (vessel[0] > 0) & image.any(axis=0),
                 np.kron(kind[0] > kind[1], np.ones((2, 2), bool)),
             )
-            figures[f"{name}_dice"].append(metrics.dice(found, labels[..., 0]))
+            figures[f"val_dice_{name}"].append(metrics.dice(found, labels[..., 0]))
             if (typed := labels[..., 1] != labels[..., 2]).any():
-                figures[f"{name}_type_accuracy"].append((is_artery == labels[..., 1])[typed & found].mean())
+                figures[f"val_type_accuracy_{name}"].append(
+                    (is_artery == labels[..., 1])[typed & found].mean()
+                )
             if width and widths.any():
-                figures[f"{name}_width_error"].append(
+                figures[f"val_width_error_{name}"].append(
                     np.abs(width[0][widths > 0] - np.log(widths[widths > 0])).mean()
                 )
         return {name: float(np.mean(values)) for name, values in figures.items()}
+
+    @cached_property
+    def _checked(self) -> list[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
+        return [self._check(sample) for sample in self.val if "vessel" in sample.masks]
 
     def _check(self, sample: Sample) -> tuple[str, np.ndarray, np.ndarray, np.ndarray]:
         tracing = load_tracing(sample, None, self.options["field_diameter"])
@@ -165,7 +171,13 @@ class Vessels(Recipe):
         return sample.dataset, image, tracing.labels_on(frame) > 127, tracing.widths_on(frame)
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        return {"vessel": 0.5} | ({} if self.is_narrow else {"gauges_widths": True})
+        maps = [
+            (np.where(image.any(axis=0), model.run(image[None])["vessel"][0, 0], -np.inf), labels[..., 0])
+            for _, image, labels, _ in self._checked
+        ]
+        return {"vessel": best_mask_level(maps) if maps else 0.5} | (
+            {} if self.is_narrow else {"gauges_widths": True}
+        )
 
 
 def _against_labels(outputs: list[Tensor], batch: Batch) -> dict[str, Tensor]:
