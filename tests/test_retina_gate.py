@@ -24,3 +24,13 @@ def test_half_a_crop_of_the_disc_is_not_read(data):
 def test_a_crop_with_a_piece_of_the_rim_is_a_crop(data):
     found = analyze(data / "acrima/images/Im383.jpg", tasks="retina")
     assert (found.kind, found.row.get("retina_probability")) == ("disc_crop", None)
+
+
+def test_a_poor_photograph_keeps_its_probability_only_for_plain_disease(data):
+    diseased, healthy = (
+        analyze(data / f"eyeq/images/{name}.jpg", tasks="disc,retina")
+        for name in ("10976_left", "10623_left")
+    )
+    assert max(diseased.quality, healthy.quality) < 0.3
+    assert (diseased.refer_for, diseased.retina_probability > 0.9) == ("retina;retake", True)
+    assert (healthy.refer_for, healthy.retina_probability, healthy.status) == ("retake", None, "ungradable")

@@ -28,6 +28,8 @@ LEAST_FIELD_PX = 200
 LEAST_MACULA_IN_VIEW = 0.8
 #: Without disc or fovea, only its looks say that a photograph is not a wide-field one.
 MOST_WIDE_UNPLACED = 0.1
+#: A photograph too poor to read keeps its probability only above this. Dense cataracts seldom reach it.
+PLAIN_DISEASE = 0.9
 REFERRED_GRADE, URGENT_GRADE = 2, 3
 #: The chance of severe or proliferative retinopathy that makes a referral urgent.
 URGENT_CHANCE = 0.3
@@ -101,17 +103,21 @@ class RetinaTask(Task[RetinaFinding]):
         is_clear = intake.quality >= CLEAR
         if not anatomy.fovea and not field.has_rim:
             raise Refused("the retina is not read: this is a part of a photograph, without the fovea")
-        if not (anatomy.disc or anatomy.fovea or (is_clear and intake.wide < MOST_WIDE_UNPLACED)):
+        is_placed = bool(anatomy.disc or anatomy.fovea)
+        if not is_placed and intake.wide >= MOST_WIDE_UNPLACED:
             raise Refused("the retina is not read, since neither disc nor fovea is seen")
-        macula_fault = _macula_fault(subject, found, models)
-        if not is_clear and anatomy.disc_fault and (macula_fault or intake.quality < least["quality"]):
-            raise Refused(f"the retina is not read: the macula is {macula_fault or intake.faults}")
-        model = models[self.name]
+        macula_fault, model = _macula_fault(subject, found, models), models[self.name]
         # Right eyes are mirrored into left ones, so that no bias of the network can tell a person's eyes apart.
         reading = read_retina(model, subject.picture, field, anatomy.turn_deg, mirrored=anatomy.eye == "R")
         fitted = model.card.thresholds
+        chance = logistic(fitted["weights"], reading.terms)
+        if not is_clear and anatomy.disc_fault and (macula_fault or intake.quality < least["quality"]):
+            macula_fault = macula_fault if is_placed and macula_fault else intake.faults
+            # Disease is often what spoilt the picture, and a retake would only delay its referral.
+            if chance <= max(PLAIN_DISEASE, fitted["refer_above"]):
+                raise Refused(f"the retina is not read: the macula is {macula_fault}")
         return RetinaFinding(
-            logistic(fitted["weights"], reading.terms),
+            chance,
             fitted["refer_above"],
             grade_chances(reading.grade_logits),
             macula_fault,

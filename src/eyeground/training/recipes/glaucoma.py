@@ -81,6 +81,8 @@ class Glaucoma(Recipe):
         "frozen": 0,
         **MENTOR_DEFAULTS,
         "ungraded": 0,
+        # The share of examples that are blended with another.
+        "blended": 0.0,
         # How many flipped copies of the crop analysis averages.
         "looks": 4,
         "prevalence": 0.1,
@@ -162,6 +164,7 @@ class Glaucoma(Recipe):
         return replace(graded, disc=replace(graded.disc, picture=picture))
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        batch = _blended(batch, self.options["blended"])
         own, advised = network(batch["image"]), [mentor(batch["image"]) for mentor in mentors_of(network)]
         terms = _errors(own, batch)
         if not advised:
@@ -205,6 +208,16 @@ class Glaucoma(Recipe):
 
     def _finders(self) -> tuple[Model, Model]:
         return Model(self.options["landmarks"]), Model(self.options["disc"])
+
+
+def _blended(batch: Batch, share: float) -> Batch:
+    """The crops all show a disc of one size in one place, so a blend of two has a cup between theirs."""
+    draws = torch.rand(2, len(batch["image"]), device=batch["image"].device)
+    other = 0.5 * draws[0] * (draws[1] < share)
+    return {
+        name: values.lerp(values.roll(1, 0), other.reshape(-1, *[1] * (values.ndim - 1)))
+        for name, values in batch.items()
+    }
 
 
 def _errors(outputs: Sequence[Tensor], batch: Batch) -> dict[str, Tensor]:

@@ -17,10 +17,12 @@ from eyeground.imaging.field import find_field
 from eyeground.imaging.frames import overview_frame
 from eyeground.imaging.resample import resample, view
 from eyeground.inference.retina import MAP_STRIDE, MULTIPLE, read_retina, retina_input
+from eyeground.inference.triage import FAULTS
 from eyeground.models.model import Model
 from eyeground.readers.pictures import read_picture
 from eyeground.training import augment, lesions
 from eyeground.training.calibration import fit_score, operating_point
+from eyeground.training.faults import spoil
 from eyeground.training.losses.masked import cross_entropy
 from eyeground.training.mentor import MENTOR_DEFAULTS, consensus, heeding, mentors_of, total, trust
 from eyeground.training.networks.retina_net import GRADES, RetinaNet
@@ -35,6 +37,8 @@ SIMILAR_WIDTH = 0.9
 MOST_CHECKED_A_SET = 160
 #: Mild retinopathy is the hardest not to refer, and most sets have little of it.
 MILD_REPEATS = 3
+#: The chance of disease behind a cataract, and a disc's usual share of the field's width.
+UNSEEN_DISEASE, DISC_SHARE = 0.15, 0.14
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,8 @@ class Retina(Recipe):
     So neither the camera nor the resolution tells the label. A share `laid` of the examples are healthy eyes
     with lesions laid on them: traced ones from rows with lesion masks, and drawn ones. A share `specks` of
     the others, of either label, get a few spots that no grader would refer, so that one spot is not enough.
-    With `mentors`, photographs without a label are learnt too.
+    A share `spoilt` are made hazy, dark or blurred; ungraded eyes with cataract then count as unlikely to be
+    diseased, so that a poor picture is no sign. With `mentors`, all photographs without a label are learnt too.
     """
 
     task = "retina"
@@ -78,12 +83,14 @@ class Retina(Recipe):
         **MENTOR_DEFAULTS,
         "laid": 0.12,
         "specks": 0.2,
+        "spoilt": 0.0,
         "prevalence": 0.2,
         "specificity": 0.9,
     }
 
     def uses(self, sample: Sample) -> bool:
         is_spare = "dr_grade" in sample.numbers or (bool(self.options["mentors"]) and not sample.is_oct)
+        is_spare |= bool(self.options["spoilt"] and sample.numbers.get("cataract"))
         return "retina_disease" in sample.numbers or (sample.split == "train" and is_spare)
 
     def classes(self, sample: Sample) -> str | None:
@@ -117,6 +124,9 @@ class Retina(Recipe):
         pixels = view(eye.picture, frame)
         if rng.random() < 0.25:
             pixels = lesions.add_artefacts(pixels, self.options["size"], rng)
+        if rng.random() < self.options["spoilt"]:
+            severity = rng.uniform(0.1, 0.5 if eye.disease or eye.grade else 1)
+            pixels = spoil(pixels, rng.choice(FAULTS), severity, DISC_SHARE * self.options["size"], rng)
         if rng.random() < 0.25:
             # A finer camera shows more of a healthy retina's grain than the small training pictures do.
             amount = rng.uniform(0.4, 1.5)
@@ -267,4 +277,5 @@ def _load(sample: Sample) -> Graded:
     if all(name in sample.masks for name in LESION_MASKS):
         marks = np.dstack([sample.mask(name) for name in LESION_MASKS]).astype(np.uint8) * 255
     numbers = sample.numbers
-    return Graded(picture, find_field(picture), numbers.get("retina_disease"), numbers.get("dr_grade"), marks)
+    disease = numbers.get("retina_disease", UNSEEN_DISEASE if numbers.get("cataract") else None)
+    return Graded(picture, find_field(picture), disease, numbers.get("dr_grade"), marks)

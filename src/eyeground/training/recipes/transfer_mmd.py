@@ -59,6 +59,7 @@ class TransferMmd(Glaucoma):
         defaults["mentors"],
         defaults["mentor_rate"],
         defaults["ungraded"],
+        defaults["blended"],
     )
     choices: ClassVar = {**Glaucoma.choices, "network": ("alexnet", "googlenet", "resnet50", "vgg")}
 
