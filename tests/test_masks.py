@@ -55,6 +55,7 @@ DISC_FILES = {
     "refuge as JPEG": (lambda at: save(at / "m.jpg", REFUGE), "0,128", "0"),
     "refuge resampled": (lambda at: save(at / "m.png", resampled(REFUGE)), "0 128", "0"),
     "refuge as GIF": (lambda at: save(at / "m.gif", REFUGE), "0 128", "0"),
+    "refuge through pandas": (lambda at: save(at / "m.png", REFUGE), "0 128", "0.0"),
     "our file": (lambda at: indexed(at / "m.png", NESTED, DISC_COLOURS), "", ""),
     "our file in RGB": (lambda at: save(at / "m.png", DISC_COLOURS[NESTED]), "", ""),
     "our array": (lambda at: save(at / "m.png", NESTED), "", ""),

@@ -1,6 +1,8 @@
 """Arguments that several commands share."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -30,8 +32,15 @@ StepsOption = Annotated[
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Cores to use; by default, all.")]
 
+#: For mallopt: M_MMAP_MAX and M_TRIM_THRESHOLD.
+KEEP_MEMORY = {-4: 0, -1: 2**31 - 1}
+
 
 def needs_training_extra() -> AbstractContextManager[None]:
+    if platform.libc_ver()[0] == "glibc":
+        # It would map each step's tensors anew, and a fifth of the time would go to page faults.
+        for parameter, value in KEEP_MEMORY.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
     return needing_extra("train", "Training")
 
 

@@ -33,9 +33,11 @@ def parse_values(text: str) -> MaskValues:
     values: list[int | tuple[int, ...]] = []
     for word in re.split(r"[\s,;+|]+", text.strip().casefold()):
         try:
+            # pandas writes a lone number as 0.0 where its column has blanks.
+            number = word.removesuffix(".0")
             # In a mask, green is never the web's half-bright one.
             colour = "lime" if word == "green" else word
-            values.append(int(word) if word.isdecimal() else tuple(ImageColor.getrgb(colour)[:3]))
+            values.append(int(number) if number.isdecimal() else tuple(ImageColor.getrgb(colour)[:3]))
         except ValueError:
             values.clear()
             break

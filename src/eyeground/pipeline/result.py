@@ -65,8 +65,8 @@ class Result:
         """Each task that found something, with what it found."""
         if not any(finding.status for finding in self.findings.values()):
             for task in TASKS:
-                if (value := self.findings.of(task)) and (task.name in self.tasks or not chosen_only):
-                    yield task, task.in_context(value, self.context)
+                if (task.name in self.tasks or not chosen_only) and (value := self._value(task)):
+                    yield task, value
 
     @cached_property
     def previews(self) -> dict[int, Preview]:
