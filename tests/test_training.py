@@ -1,5 +1,6 @@
 """Every recipe for a few steps: train, export, calibrate, and run the model."""
 
+import tracemalloc
 from functools import cache
 
 import numpy as np
@@ -18,6 +19,7 @@ from eyeground.training import loop
 from eyeground.training.curves import read_curves
 from eyeground.training.export import check_agreement
 from eyeground.training.job import RECIPES
+from eyeground.training.spill import spilled
 
 GENTLE = {"rate": 1e-5, "batch": 2}
 DEVICES = [
@@ -176,3 +178,12 @@ def test_what_cannot_be_learnt_is_refused_before_training(labelled, tmp_path):
         with pytest.raises(WrongCall, match=message):
             eyeground.train(recipe, write_rows(tmp_path / "manifest.csv", rows), tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_training_pictures_are_not_held_in_memory():
+    tracemalloc.start()
+    pictures = spilled({"pixels": np.full((1000, 1000), level, np.uint8)} for level in range(60))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5e6
+    assert [each["pixels"][-1, -1] for each in pictures] == list(range(60))
