@@ -221,7 +221,7 @@ def _blended(batch: Batch, share: float) -> Batch:
 
 
 def _errors(outputs: Sequence[Tensor], batch: Batch) -> dict[str, Tensor]:
-    (evidence, vcdr), smoothed = outputs, 0.05 + 0.9 * batch["label"]
+    (evidence, vcdr), smoothed = outputs, 0.01 + 0.98 * batch["label"]
     return {
         "glaucoma": cross_entropy(evidence.mean((1, 2)), smoothed, torch.ones_like(smoothed)),
         "vcdr": 4 * (vcdr - batch["vcdr"]).abs().mean(),
