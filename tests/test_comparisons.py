@@ -81,7 +81,7 @@ def test_weak_disc_gives_two_rounds_the_steps_of_one(labelled, tmp_path):
     assert ("Two rounds, of half the steps each", "Otsu's masks alone") in tables["own, test"]
     cards = {path.parent.name: json.loads(path.read_text()) for path in tmp_path.glob("*/card.json")}
     assert {name.removesuffix("-seed0"): card["training"]["steps"] for name, card in cards.items()} == {
-        **dict.fromkeys(("fused", "fused-crf", "otsu-masks", "supervised-fcn"), 2),
+        **dict.fromkeys(("fused", "fused-crf", "sizes-alone", "otsu-masks", "supervised-fcn"), 2),
         **dict.fromkeys(("first-round", "second-round"), 1),
     }
 
@@ -99,6 +99,21 @@ def test_weak_disc_learns_from_crops_within_bounds_that_fit_and_reads_no_mask(la
     for located, *_ in recipe.images.groups:
         share = (found.disc_mask > 0).sum() / located.side**2
         assert 0.75 * located.bounds[0] < share < 1.25 * located.bounds[1]
+
+
+def test_weak_disc_favours_bright_pixels_in_the_first_half_of_its_run_only(labelled):
+    recipe = WeakDisc(read_manifests([labelled]), recipe_options(WeakDisc, {}), {})
+    brightness = torch.zeros(1, 1, 8, 8)
+    brightness[..., :4, :4] = 2
+    batch = {"image": None, "brightness": brightness, "bounds": torch.tensor([[0.2, 0.3]])}
+    pulls = []
+    for recipe.progress in (0, 0.5):
+        network, logits = torch.nn.Module(), torch.zeros(1, 1, 4, 4, requires_grad=True)
+        network.forward = lambda _, logits=logits: (logits,)
+        recipe.losses(network, batch)["size"].backward()
+        pulls.append(-logits.grad[0, 0])
+    assert pulls[0][0, 0] > 0 > pulls[0][3, 3]
+    assert pulls[1][0, 0] == pulls[1][3, 3] < 0
 
 
 def test_wnet_repeats_the_best_on_val_without_polar_coordinates(labelled, tmp_path, monkeypatch):

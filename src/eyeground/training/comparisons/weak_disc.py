@@ -24,7 +24,7 @@ from eyeground.training.recipes.weak_disc import WeakDisc, classical_disc, crop_
 from eyeground.training.teachers import locate_disc
 
 STATISTICS = means(IoU="iou", accuracy="accuracy", precision="precision")
-STEPS = 2000
+STEPS = 1000
 TIMED_CROPS = 30
 
 
@@ -63,7 +63,10 @@ def compare(bench: Bench) -> None:
     arm("Unfused", bench.model("unfused", plain | {"network": "unfused"}))
     sizes = bench.model("fused-crf")
     arm(fused, bench.variant("fused", sizes, preprocessing=plain), "Unfused")
-    arm(with_crf, sizes, circle, brightest, otsu, fused, supervised)
+    arm(
+        unaided := "With CRF, without the bright start", bench.model("sizes-alone", {"bright_start": 0}), otsu
+    )
+    arm(with_crf, sizes, circle, brightest, otsu, fused, unaided, supervised)
     arm(control, bench.model("otsu-masks", plain | {"supervision": "classical"}), otsu)
     # The two rounds share one arm's steps.
     taught = {**plain, "supervision": "pseudo", "teacher": bench.model("first-round", budget_share=0.5)}

@@ -57,8 +57,11 @@ def within_share(logits: np.ndarray, low: float, high: float) -> np.ndarray:
     )
 
 
-def size_loss(logits: Tensor, bounds: Tensor) -> Tensor:
-    """A cross-entropy step towards the nearest maps that fit. `bounds` has a low and a high share for each."""
-    maps = logits.detach().float().cpu().numpy()
+def size_loss(logits: Tensor, bounds: Tensor, prior: Tensor | float = 0.0) -> Tensor:
+    """A cross-entropy step towards the nearest maps that fit. `bounds` has a low and a high share for each.
+
+    `prior` is added to the logits before those maps are sought.
+    """
+    maps = (logits.detach().float() + prior).cpu().numpy()
     targets = np.stack([within_share(each, *pair) for each, pair in zip(maps, bounds.tolist(), strict=True)])
     return functional.binary_cross_entropy_with_logits(logits, torch.from_numpy(targets).to(logits))

@@ -58,6 +58,7 @@ class WeakDisc(Recipe):
     of the field, or in a picture that is itself a crop, `disc_diameters` of that model's guess. `disc_share` is a
     range, or with `auto` a range around that model's median guess for each data set. Sizes alone would fit any
     region, so some crops are taken away from the disc and must hold none, as absent classes do in Pathak et al.
+    Even so a region beside the disc fits as well as the disc, so `bright_start` favours bright pixels at first.
 
     `supervision` is size, classical (Otsu's masks), pseudo (the pixels on which those and the `teacher` agree) or
     masks. Only the last reads a mask.
@@ -86,6 +87,8 @@ class WeakDisc(Recipe):
         "supervision": "size",
         "disc_share": "auto",
         "background_share": "0-1",
+        # Log-odds for each spread of brightness. It falls to 0 over the first half of the run.
+        "bright_start": 2.0,
         "crf_strength": 3.0,
         "teacher": "",
         "landmarks": "shipped:landmarks",
@@ -171,7 +174,10 @@ class WeakDisc(Recipe):
             )
         }
         if located.labels is None:
-            return example | {"bounds": np.array((0, 1e-3) if is_empty else located.bounds)}
+            return example | {
+                "bounds": np.array((0, 1e-3) if is_empty else located.bounds),
+                "brightness": _without_vessels(example["image"][0])[None],
+            }
         labels = resample(
             located.labels, frame, (picture.width, picture.height), cv2.BORDER_REPLICATE, sharp=False
         )
@@ -180,7 +186,9 @@ class WeakDisc(Recipe):
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         (logits,) = network(batch["image"])
         if "bounds" in batch:
-            return {"size": size_loss(logits, batch["bounds"])}
+            strength = self.options["bright_start"] * max(1 - 2 * self.progress, 0) if network.training else 0
+            prior = strength * functional.avg_pool2d(batch["brightness"], 2)
+            return {"size": size_loss(logits, batch["bounds"], prior)}
         labels = functional.avg_pool2d(batch["labels"], 2)
         return {"pixels": cross_entropy(logits, labels[:, :1], labels[:, 1:])}
 
@@ -227,19 +235,24 @@ def shifted(centre: Point, side: float, rng: np.random.Generator) -> Point:
 
 def classical_disc(pixels: np.ndarray) -> np.ndarray:
     """The bright region of a crop once its vessels are closed over, by Otsu's threshold, made convex."""
-    size = len(pixels)
-    element = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (size // 12 | 1,) * 2)
-    closed = cv2.morphologyEx(pixels[..., 0], cv2.MORPH_CLOSE, element)
+    size, closed = len(pixels), _without_vessels(pixels[..., 0])
     bright = cv2.threshold(closed, 0, 1, cv2.THRESH_OTSU)[1]
     if bright.mean() > 0.3:
         bright = (closed > cv2.threshold(closed[bright > 0], 0, 1, cv2.THRESH_OTSU)[0]).astype(np.uint8)
-    contours = cv2.findContours(
-        cv2.morphologyEx(bright, cv2.MORPH_OPEN, element), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )[0]
+    opened = cv2.morphologyEx(bright, cv2.MORPH_OPEN, _vessel_cover(size))
+    contours = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     mask = np.zeros((size, size), np.uint8)
     if contours:
         cv2.fillConvexPoly(mask, cv2.convexHull(max(contours, key=cv2.contourArea)), (1,))
     return mask > 0
+
+
+def _vessel_cover(size: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (size // 12 | 1,) * 2)
+
+
+def _without_vessels(plane: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(plane, cv2.MORPH_CLOSE, _vessel_cover(len(plane)))
 
 
 def _elsewhere(located: Located, rng: np.random.Generator) -> Point:
