@@ -116,12 +116,7 @@ def referred_shares(data):
 
 
 def test_most_real_glaucomas_are_referred_and_few_healthy_eyes(referred_shares):
-    assert referred_shares[0] <= 0.25 and referred_shares[1] > 0.5
-
-
-@pytest.mark.xfail(strict=True, reason="the shipped model refers five of the seven")
-def test_three_in_four_real_glaucomas_are_referred(referred_shares):
-    assert referred_shares[1] >= 0.75
+    assert referred_shares[0] <= 0.25 and referred_shares[1] >= 0.75
 
 
 def test_a_macula_in_shadow_or_out_of_view_is_never_cleared():
