@@ -145,8 +145,9 @@ def test_no_disc_is_invented(data, name):
     assert "retake" in found.refer_for
 
 
-def test_a_dim_fundus_is_a_fundus(data):
-    found = analyze(data / "odir/images/1213_left.jpg", tasks=SCREENING)
+@pytest.mark.parametrize("name", ["1213_left", "1150_right", "569_left", "2645_left"])
+def test_a_fundus_that_is_dim_or_shows_no_disc_is_a_fundus(data, name):
+    found = analyze(data / f"odir/images/{name}.jpg", tasks=SCREENING)
     assert (found.kind, found.refer) == ("fundus", True)
 
 

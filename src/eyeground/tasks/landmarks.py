@@ -28,8 +28,8 @@ from eyeground.tasks.triage import CLEAR, NEITHER, TRIAGE, WIDE_FIELD
 WIDEST_FIELD, NARROWEST_FIELD, NARROWEST_RIMLESS_FIELD = 0.06, 0.4, 0.215
 LEAST_DISC_PX = 20
 LEAST_QUALITY_WITHOUT_DISC = 0.6
-#: A clear picture without a disc has only its looks to show that it is an eye. Real ones score near 0.99.
-LEAST_FUNDUS_WITHOUT_DISC = 0.93
+#: A clear picture without a disc has only its looks to show that it is an eye, or a left or right macula.
+LEAST_FUNDUS_WITHOUT_DISC, LEAST_FUNDUS_OF_MACULA = 0.93, 0.85
 #: The vessels' convergence that a disc needs, if the model is sure of it and if it is not.
 SURE_DISC, LEAST_CONVERGENCE, CONVINCING_CONVERGENCE = 0.85, 0.01, 0.09
 #: The widths that a scale may give a disc, which is 1.8 mm on average, or else a field of 20 to 60 degrees.
@@ -85,7 +85,9 @@ class LandmarksTask(Task[Anatomy]):
             None, seen.diameter, seen.fovea, seen.eye, False, None, "", seen.turn_deg, seen.knows_up
         )
         if not seen.disc or not _passes_for_a_disc(picture, field, seen):
-            if intake.quality >= CLEAR and intake.fundus < LEAST_FUNDUS_WITHOUT_DISC:
+            is_a_macula = seen.fovea and seen.eye and field.has_rim
+            least_fundus = LEAST_FUNDUS_OF_MACULA if is_a_macula else LEAST_FUNDUS_WITHOUT_DISC
+            if intake.quality >= CLEAR and intake.fundus < least_fundus:
                 raise UnsupportedInput(NEITHER)
             cause = "no vessels lead to one" if seen.disc else "disc out of view"
             cause = f"the picture is {intake.faults}" if intake.quality < least["quality"] else cause
