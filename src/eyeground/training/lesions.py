@@ -86,8 +86,22 @@ def lay_lesions(
     return laid, np.ascontiguousarray(marks).view(np.uint8) * np.uint8(255)
 
 
+def add_dust(pixels: np.ndarray, field_px: float, rng: np.random.Generator) -> np.ndarray:
+    """Dust on the sensor. It is as small and dark as a dot of blood, but perfectly round."""
+    spots = np.zeros(pixels.shape[:2], np.float32)
+    for _ in range(rng.integers(1, 6)):
+        radius = field_px / FIELD_PX * rng.uniform(1.4, 3.2)
+        down, across = (np.arange(side) - side * rng.uniform(0.1, 0.9) for side in spots.shape)
+        spots += rng.uniform(0.08, 0.36) * np.outer(
+            *(np.exp(-((way / radius) ** 2)) for way in (down, across))
+        )
+    # JPEG keeps only the brightness of so small a spot, which then takes as much from each colour.
+    shaded = pixels if rng.random() < 0.3 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[..., None]
+    return to_bytes(pixels - spots[..., None] * shaded)
+
+
 def add_artefacts(pixels: np.ndarray, field_px: float, rng: np.random.Generator) -> np.ndarray:
-    """Dust and reflections in the camera. They are softer than lesions, and grey or white."""
+    """Smudges and reflections on the lens. They are softer than lesions, and grey or white."""
     spots: np.ndarray = np.zeros(pixels.shape[:2], np.float32)
     radius = field_px * log_uniform(rng, 0.005, 0.035)
     for _ in range(rng.integers(1, 6)):

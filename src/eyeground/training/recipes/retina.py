@@ -35,6 +35,8 @@ SEEN = (0.93, 0.79)
 LEAST_LAID_SHARE = 8e-4
 SIMILAR_WIDTH = 0.9
 MOST_CHECKED_A_SET = 160
+#: One grain on a clinic's sensor is in all its photographs, and would refer them all.
+DUSTY_SHARE = 0.35
 #: Mild retinopathy is the hardest not to refer, and most sets have little of it.
 MILD_REPEATS = 3
 #: The chance of disease behind a cataract, and a disc's usual share of the field's width.
@@ -124,6 +126,8 @@ class Retina(Recipe):
         pixels = view(eye.picture, frame)
         if rng.random() < 0.25:
             pixels = lesions.add_artefacts(pixels, self.options["size"], rng)
+        if rng.random() < DUSTY_SHARE:
+            pixels = lesions.add_dust(pixels, self.options["size"], rng)
         if rng.random() < self.options["spoilt"]:
             severity = rng.uniform(0.1, 0.5 if eye.disease or eye.grade else 1)
             pixels = spoil(pixels, rng.choice(FAULTS), severity, DISC_SHARE * self.options["size"], rng)
