@@ -119,7 +119,7 @@ def test_weak_disc_favours_bright_pixels_in_the_first_half_of_its_run_only(label
 def test_wnet_repeats_the_best_on_val_without_polar_coordinates(labelled, tmp_path, monkeypatch):
     # An untrained network outlines no cup to calibrate on.
     monkeypatch.setattr("eyeground.training.recipes.disc.Disc.calibrate", lambda *_: {})
-    options = "--steps 1 --seeds 1 --set grid=16 --set size=32 --set width=4"
+    options = "--steps 1 --seeds 1 --set grid=48 --set size=32 --set width=4"
     _, tables = compare("wnet-mcon", labelled, tmp_path, options, ["W-Net", "Mcon"])
     best = min(("U-Net", "M-Net"), key=lambda title: value(tables["val"][title][1]))
     assert (f"{best}, not polar", best) in tables["own, test"]

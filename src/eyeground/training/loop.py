@@ -84,8 +84,15 @@ def fit(
 
 def _losses(recipe: Recipe, network: nn.Module, batch: Batch) -> dict[str, torch.Tensor]:
     device = batch["image"].device.type
-    with torch.autocast(device, torch.bfloat16, enabled=device == "cuda" and torch.cuda.is_bf16_supported()):
+    with torch.autocast(device, torch.bfloat16, enabled=_has_bfloat16(device)):
         return recipe.losses(network, batch)
+
+
+def _has_bfloat16(device: str) -> bool:
+    """In hardware. Where it is emulated, it is slower than single precision."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _step(

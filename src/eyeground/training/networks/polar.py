@@ -35,7 +35,9 @@ class Polar(nn.Module):
 
 
 def wrapped(polar: Tensor, columns: int) -> Tensor:
-    return torch.cat([polar[..., -columns:], polar, polar[..., :columns]], dim=3)
+    # Slices would each get a gradient of the whole map's size, which takes longer than the convolution.
+    first, middle, last = polar.split([columns, polar.shape[3] - 2 * columns, columns], dim=3)
+    return torch.cat([last, first, middle, last, first], dim=3)
 
 
 def _sample(pictures: Tensor, grid: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ class WnetMcon(Disc):
         "polar": 1,
         "landmarks": "shipped:landmarks",
     }
-    choices: ClassVar = {"shape": ("unet", "mnet", "wnet"), "enhanced": (1,), "grid": range(16, 1025, 8)}
+    choices: ClassVar = {"shape": ("unet", "mnet", "wnet"), "enhanced": (1,), "grid": range(48, 1025, 8)}
     preprocessing = ("size", "disc_diameters", "enhanced")
 
     def uses(self, sample: Sample) -> bool:
