@@ -15,7 +15,7 @@ from eyeground.training.comparisons.verdicts import figure_of, plot_lines
 from eyeground.training.recipes.joint_decision import LAYERS, is_three_way
 
 STATISTICS = {"mean recall": ALL_STATISTICS["oct_mean_recall"], **means(accuracy="oct_accuracy")}
-STEPS = 1500
+STEPS = 1000
 SHARES = (0.02, 0.1, 0.3, 0.6)
 LAST, SOFT, BY_IMAGE = f"Layer {LAYERS} alone", "Soft vote", "split by image"
 
