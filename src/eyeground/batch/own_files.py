@@ -38,7 +38,7 @@ class Hashed(NamedTuple):
     digest: str
 
     @classmethod
-    def all_of(cls, files: Mapping[str, bytes]) -> dict[str, "Hashed"]:
+    def all_of(cls, files: Mapping[str, bytes]) -> dict[str, Hashed]:
         return {name: cls(data, hashlib.sha256(data).hexdigest()) for name, data in files.items()}
 
 

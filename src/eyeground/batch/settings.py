@@ -32,7 +32,7 @@ class Settings:
             "overlays": self.overlays,
         }
 
-    def over(self, stored: Mapping[str, Any], forget: Collection[str]) -> tuple["Settings", list[str]]:
+    def over(self, stored: Mapping[str, Any], forget: Collection[str]) -> tuple[Settings, list[str]]:
         """These settings, filled up with the stored ones, and those as options."""
         kept = {
             name: value for name, value in stored.items() if _option(name) not in forget and _is_set(value)

@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from eyeground.batch.cluster import DaskPool
 from eyeground.batch.faults import DIED
@@ -25,8 +24,6 @@ from eyeground.readers.discovery import discover
 from eyeground.readers.limits import MOST_SECONDS
 from eyeground.store.cases import Metadata
 
-Work = TypeVar("Work")
-Answer = TypeVar("Answer")
 #: Called with the number of inputs that are finished and that there are.
 OnProgress = Callable[[int, int], None]
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -65,7 +62,7 @@ def analyze_many(
     )
 
 
-def run_jobs(
+def run_jobs[Work, Answer](
     function: Callable[[Work], Answer],
     jobs: Iterable[Work],
     selection: Selection,
@@ -73,7 +70,7 @@ def run_jobs(
     scheduler: str | None,
     *,
     in_order: bool = False,
-) -> Generator[tuple[Work, Answer | None], None, None]:
+) -> Generator[tuple[Work, Answer | None]]:
     """Each job with its answer, which is None where the worker died."""
     if workers is not None and workers < 1:
         raise WrongCall("workers must be 1 or more")
@@ -93,7 +90,7 @@ def run_jobs(
                 yield job, pool.answer(future)
 
 
-def _within_time(seconds: float, function: Callable[[Work], Answer], job: Work) -> Answer:
+def _within_time[Work, Answer](seconds: float, function: Callable[[Work], Answer], job: Work) -> Answer:
     """A decoder that hangs holds Python's lock, so only a thread outside Python can end its worker."""
     with Path(os.devnull).open("w") as nowhere:
         faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)

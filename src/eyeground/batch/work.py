@@ -53,7 +53,7 @@ class Outcome:
     trace: str = ""
 
     @classmethod
-    def of_failure(cls, job: FileJob, error: InputError, trace: str = "") -> "Outcome":
+    def of_failure(cls, job: FileJob, error: InputError, trace: str = "") -> Outcome:
         """It is kept apart from the file's real content, whose findings it must not replace."""
         result = Result.failed(job.source.name, error)
         packed = {FIRST.name: pack(FIRST, result.findings[FIRST.name])}

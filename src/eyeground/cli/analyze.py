@@ -74,7 +74,7 @@ def analyze(
     raise typer.Exit(1 if report.statuses["error"] else 0)
 
 
-def _lines(report: "RunReport") -> Iterator[str]:
+def _lines(report: RunReport) -> Iterator[str]:
     if report.was_upgraded:
         yield "The folder was brought up to this release's format."
     if report.damaged_store:

@@ -96,7 +96,7 @@ def _check_outputs(files: list[Path], manifests: list[Path]) -> None:
             raise WrongCall(f"{file} is a folder or a manifest; choose another name to write to")
 
 
-def _as_json(found: "Evaluation") -> dict[str, dict[str, dict[str, object]]]:
+def _as_json(found: Evaluation) -> dict[str, dict[str, dict[str, object]]]:
     report: dict[str, dict[str, dict[str, object]]] = {
         dataset: {name: figure._asdict() for name, figure in figures.items()}
         for dataset, figures in found.figures.items()
@@ -110,7 +110,7 @@ def _as_json(found: "Evaluation") -> dict[str, dict[str, dict[str, object]]]:
     return report
 
 
-def _write_card(folder: Path, task: str, found: "Evaluation") -> None:
+def _write_card(folder: Path, task: str, found: Evaluation) -> None:
     from eyeground.models.card import Card
     from eyeground.tasks.catalogue import BY_NAME
 

@@ -29,12 +29,12 @@ class Frame:
     mirrored: bool = False
 
     @classmethod
-    def square(cls, centre: Point, side_px: float, size: int, angle_deg: float = 0.0) -> "Frame":
+    def square(cls, centre: Point, side_px: float, size: int, angle_deg: float = 0.0) -> Frame:
         """A grid of `size` by `size` that covers `side_px` of the input."""
         return cls(centre, side_px / size, size, size, angle_deg)
 
     @classmethod
-    def whole(cls, width: int, height: int) -> "Frame":
+    def whole(cls, width: int, height: int) -> Frame:
         """The input's own grid."""
         return cls(Point((width - 1) / 2, (height - 1) / 2), 1.0, width, height)
 
@@ -61,7 +61,7 @@ class Outline:
     points: np.ndarray
 
     @classmethod
-    def circle(cls, centre: Point, radius: float, corners: int = 180) -> "Outline":
+    def circle(cls, centre: Point, radius: float, corners: int = 180) -> Outline:
         angles = np.linspace(0, 2 * np.pi, corners, endpoint=False)
         return cls(np.asarray(centre) + radius * np.column_stack([np.cos(angles), np.sin(angles)]))
 
@@ -95,11 +95,11 @@ class Outline:
         x, y = (self.points - self.points.mean(axis=0)).T
         return (x * np.roll(y, -1) - np.roll(x, -1) * y) / 2
 
-    def rounded(self) -> "Outline":
+    def rounded(self) -> Outline:
         """To a 256th of a pixel, which stores in a third of the space."""
         return Outline(np.round(self.points * 256) / 256)
 
-    def upright(self, turn_deg: float) -> "Outline":
+    def upright(self, turn_deg: float) -> Outline:
         """As it looks on a frame at that angle."""
         return Outline(Frame(Point(0, 0), 1.0, 1, 1, turn_deg).from_input(self.points)) if turn_deg else self
 

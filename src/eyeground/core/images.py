@@ -35,7 +35,7 @@ class Picture:
     scale: Scale | None = None
 
     @classmethod
-    def of(cls, pixels: np.ndarray) -> "Picture":
+    def of(cls, pixels: np.ndarray) -> Picture:
         return cls(pixels, pixels.shape[1], pixels.shape[0])
 
 

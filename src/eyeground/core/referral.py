@@ -15,7 +15,7 @@ class Referral(NamedTuple):
     reason: str
 
     @classmethod
-    def retake(cls, reason: str) -> "Referral":
+    def retake(cls, reason: str) -> Referral:
         return cls(RETAKE, RETAKE, reason)
 
 

@@ -31,7 +31,7 @@ class ScanGeometry:
         lateral_um: float | None = None,
         lines: ArrayLike | None = None,
         width: int = 0,
-    ) -> "ScanGeometry":
+    ) -> ScanGeometry:
         """Leaves out what can't be true. `lines` may be in any unit; the first is `width` pixels long."""
         lines_px = None
         ends = np.array([] if lines is None else lines, float).reshape(-1, 2, 2)
@@ -46,7 +46,7 @@ class ScanGeometry:
             return None
         return self.lines_px * self.lateral_um_per_px
 
-    def overruled(self, axial_um_per_px: float | None, lateral_um_per_px: float | None) -> "ScanGeometry":
+    def overruled(self, axial_um_per_px: float | None, lateral_um_per_px: float | None) -> ScanGeometry:
         """With the scales that a user gives."""
         return replace(
             self,

@@ -66,7 +66,7 @@ class Sample:
             where = f", in a column {kind}_values" * isinstance(error, UnclearMask)
             raise WrongCall(f"{self.place}: {error}{where}") from error
 
-    def as_evidence(self) -> "Sample":
+    def as_evidence(self) -> Sample:
         """Without the masks that a model drew, which would favour that model."""
         masks = {name: path for name, path in self.masks.items() if name not in self.model_masks}
         return replace(self, masks=masks, model_masks=())

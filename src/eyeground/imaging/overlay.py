@@ -30,7 +30,7 @@ class IndexedPicture(NamedTuple):
     opacities: bytes | None = None
 
     @classmethod
-    def of_heat(cls, heat: np.ndarray, colour: np.ndarray = HEAT) -> "IndexedPicture":
+    def of_heat(cls, heat: np.ndarray, colour: np.ndarray = HEAT) -> IndexedPicture:
         return cls(heat, np.tile(colour.astype(np.uint8), 256), bytes(level // 2 for level in range(256)))
 
 

@@ -23,11 +23,11 @@ class Preview:
     frame: Frame
 
     @classmethod
-    def of_photograph(cls, picture: Picture, field: Field, frame: Frame) -> "Preview":
+    def of_photograph(cls, picture: Picture, field: Field, frame: Frame) -> Preview:
         return cls(encode_jpeg(field_view(picture, field, frame), STORED_QUALITY), frame)
 
     @classmethod
-    def of_scan(cls, retina: Retina) -> "Preview":
+    def of_scan(cls, retina: Retina) -> Preview:
         pixels = cv2.cvtColor(retina.blanked(*SCAN_PREVIEW_SIZE), cv2.COLOR_GRAY2RGB)
         return cls(encode_jpeg(pixels, STORED_QUALITY), Frame.whole(*SCAN_PREVIEW_SIZE))
 

@@ -65,7 +65,7 @@ class Retina:
         )
         return cv2.resize(self.scan, (width, height), interpolation=cv2.INTER_AREA) * band
 
-    def between(self, start: float, end: float) -> "Retina":
+    def between(self, start: float, end: float) -> Retina:
         """The part from `start` to `end`, as shares of the width."""
         width = self.right - self.left
         middle = np.poly1d(self.middle)(np.poly1d([end - start, start + end - 1])).coeffs

@@ -23,13 +23,13 @@ class Window:
     height: int
 
     @classmethod
-    def on(cls, retina: Retina, floor: np.ndarray, thickness_px: float, height: int) -> "Window":
+    def on(cls, retina: Retina, floor: np.ndarray, thickness_px: float, height: int) -> Window:
         """With the rows `floor` level, at the scale that suits a retina of that thickness."""
         step = thickness_px / (RETINA_SHARE * height)
         return cls(retina, floor - FLOOR_SHARE * height * step, step, height)
 
     @classmethod
-    def around(cls, retina: Retina, width: int, height: int, room: float = 1.0) -> "Window":
+    def around(cls, retina: Retina, width: int, height: int, room: float = 1.0) -> Window:
         """On the bright band, before any boundary is known."""
         floor, thickness_px = rough_floor(retina, width)
         return cls.on(retina, floor, room * thickness_px, height)

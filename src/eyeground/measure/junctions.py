@@ -28,7 +28,7 @@ class Arms:
     radii: list[float]
 
     @classmethod
-    def of(cls, branches: list[Branch]) -> "Arms":
+    def of(cls, branches: list[Branch]) -> Arms:
         directions, radii = [], []
         for branch in branches:
             last = len(branch.pixels) - 1

@@ -36,7 +36,7 @@ class Macula:
     width: int
 
     @classmethod
-    def of(cls, boundaries: Boundaries, lines: np.ndarray | None, width: int) -> "Macula":
+    def of(cls, boundaries: Boundaries, lines: np.ndarray | None, width: int) -> Macula:
         """Slices whose places are not known fill a square, which serves to look at but not to measure."""
         if lines is None:
             rows = (np.arange(len(boundaries.inner)) + 0.5) * width / len(boundaries.inner)
@@ -57,7 +57,7 @@ class Macula:
     def is_star(self) -> bool:
         return bool(np.abs(self.lines.mean(axis=1) - self.middle).max() < 0.01 * self.width)
 
-    def line_through(self, place: np.ndarray) -> tuple["Macula", np.ndarray]:
+    def line_through(self, place: np.ndarray) -> tuple[Macula, np.ndarray]:
         """The nearest slice alone, and the nearest place on it."""
         (index, column), whole = self.nearest_column(place), self.boundaries
         own = Boundaries(whole.x, whole.inner[[index]], whole.outer[[index]], whole.is_sure[[index]])

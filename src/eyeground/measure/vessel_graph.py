@@ -96,7 +96,7 @@ class VesselGraph:
             np.minimum(trunk, branch),
         )
 
-    def rounded(self, step_px: float) -> "VesselGraph":
+    def rounded(self, step_px: float) -> VesselGraph:
         """Points and widths at the precision that is stored, for a working grid of that step."""
         points, widths = (
             (np.round(values / quantum(step_px)) * quantum(step_px)).astype(np.float32)
@@ -104,7 +104,7 @@ class VesselGraph:
         )
         return replace(self, points=points, widths_px=widths)
 
-    def with_type(self, vessel: int, vessel_type: VesselType) -> "VesselGraph":
+    def with_type(self, vessel: int, vessel_type: VesselType) -> VesselGraph:
         types = self.types.copy()
         types[vessel] = vessel_type
         return replace(self, types=types)

@@ -29,7 +29,7 @@ class VesselMap:
     graph: VesselGraph
 
     @classmethod
-    def trace(cls, reading: VesselReading, frame: Frame, threshold: float = 0.5) -> "VesselMap | None":
+    def trace(cls, reading: VesselReading, frame: Frame, threshold: float = 0.5) -> VesselMap | None:
         """None without vessels."""
         levels = cv2.convertScaleAbs(reading.chance, alpha=255)
         shades = np.interp(np.arange(256), [0, 255 * threshold, 255], [0, 127.9, 255]).astype(np.uint8)

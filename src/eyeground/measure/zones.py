@@ -22,7 +22,7 @@ class Zone:
     towards: tuple[float, float] | None = None
 
     @classmethod
-    def around(cls, centre: Point, radii_dd: tuple[float, float], disc_diameter: float) -> "Zone":
+    def around(cls, centre: Point, radii_dd: tuple[float, float], disc_diameter: float) -> Zone:
         return cls(centre, (radii_dd[0] * disc_diameter, radii_dd[1] * disc_diameter))
 
     @property

@@ -30,7 +30,7 @@ class Card:
     format: int = CARD_FORMAT
 
     @classmethod
-    def read(cls, folder: Path) -> "Card":
+    def read(cls, folder: Path) -> Card:
         path = folder / CARD_FILE
         try:
             fields = json.loads(path.read_bytes())

@@ -36,10 +36,10 @@ class Result:
     correction: Correction | None = None
 
     @classmethod
-    def failed(cls, file: str, error: InputError) -> "Result":
+    def failed(cls, file: str, error: InputError) -> Result:
         return cls(file, Findings({FIRST.name: Finding(None, str(error), error.status)}))
 
-    def corrected_by(self, correction: Correction) -> "Result":
+    def corrected_by(self, correction: Correction) -> Result:
         found = Findings()
         for task in (task for task in TASKS if task.name in self.findings):
             finding = self.findings[task.name]

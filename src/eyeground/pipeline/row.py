@@ -36,7 +36,7 @@ class Conclusion:
     carried: Mapping[str, str]
 
     @classmethod
-    def of(cls, file: str, summary: Summary, context: Context, notices: Sequence[str] = ()) -> "Conclusion":
+    def of(cls, file: str, summary: Summary, context: Context, notices: Sequence[str] = ()) -> Conclusion:
         values = {"eye": context.eye, **summary.values}
         values |= {"file": file, "status": summary.status, "patient": context.patient, "date": context.date}
         reasons = list(summary.reasons)

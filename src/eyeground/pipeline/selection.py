@@ -31,7 +31,7 @@ class Selection:
     @classmethod
     def of(
         cls, tasks: str | Iterable[str] | None, models: Mapping[str, str | Path] | None, gpu: bool = False
-    ) -> "Selection":
+    ) -> Selection:
         words = OPTIONAL if tasks is None else tasks.split(",") if isinstance(tasks, str) else tasks
         chosen = {word.strip().lower() for word in words} - {""}
         if not chosen or chosen - set(OPTIONAL):
@@ -47,7 +47,7 @@ class Selection:
             tuple(name for name in OPTIONAL if name in chosen), own, gpu, ModelSet(own, gpu).fingerprint
         )
 
-    def models(self) -> "ModelSet":
+    def models(self) -> ModelSet:
         """Raises `WrongCall` in a process that has other code or models, as a cluster's worker may."""
         return _model_set(self.own_models, self.gpu, self.fingerprint)
 

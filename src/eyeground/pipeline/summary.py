@@ -29,7 +29,7 @@ class Summary:
         return {"status": self.status, "reasons": self.reasons, "values": self.values, **tasks}
 
     @classmethod
-    def from_record(cls, record: Record) -> "Summary":
+    def from_record(cls, record: Record) -> Summary:
         return cls(*(record[key] for key in ("status", "reasons", "ran", "chosen", "values", "grades")))
 
 

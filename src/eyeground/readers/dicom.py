@@ -43,7 +43,7 @@ def read_dicom(paths: Sequence[Path], *, full_size: bool = False) -> Picture | O
     try:
         with warnings.catch_warnings(action="ignore"):
             return _read(paths[0], full_size) if len(paths) == 1 else _read_slices(paths)
-    except (EyegroundError, MemoryError):
+    except EyegroundError, MemoryError:
         raise
     except PermissionError as error:
         raise UnopenedFile(error) from error

@@ -69,6 +69,6 @@ def _numbers(frames: Sequence[StoredFrame], sequence: str, keyword: str, count: 
     """By frame, if every frame has that many."""
     try:
         values = np.array([frame.stated(sequence, keyword) for frame in frames], float).reshape(-1, count)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return values if len(values) == len(frames) and np.isfinite(values).all() else None

@@ -26,7 +26,7 @@ class Layout:
     scale: Scale | None
 
     @classmethod
-    def of(cls, header: pydicom.Dataset) -> "Layout":
+    def of(cls, header: pydicom.Dataset) -> Layout:
         spacing, ratio = (_pair(header.get(name)) for name in ("PixelSpacing", "PixelAspectRatio"))
         down, across = spacing or ratio or (1, 1)
         if (aspect := max(down, across) / min(down, across)) > MOST_ASPECT:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from eyeground.core.errors import UnreadableFile, UnsupportedInput
 from eyeground.core.images import Eye
@@ -31,10 +30,7 @@ class Series:
     localisers: tuple[Path, ...] = ()
 
 
-S = TypeVar("S", bound=Series)
-
-
-def by_part(series: Sequence[S]) -> dict[str, S]:
+def by_part[S: Series](series: Sequence[S]) -> dict[str, S]:
     """By what follows the file's name in the table. That is nothing for its only series or only macular scan."""
     main = series if len(series) == 1 else [each for each in series if each.is_macular]
     parts: dict[str, S] = {}
@@ -57,7 +53,7 @@ def differences(series: Sequence[Series]) -> tuple[str, ...]:
     return tuple(column for column, found in values.items() if len(found) > 1)
 
 
-def chosen(series: Sequence[S], part: str) -> S:
+def chosen[S: Series](series: Sequence[S], part: str) -> S:
     parts = by_part(series)
     if part in parts:
         return parts[part]

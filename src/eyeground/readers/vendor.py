@@ -49,7 +49,7 @@ def _parsing(path: Path) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (EyegroundError, MemoryError):
+    except EyegroundError, MemoryError:
         raise
     except Exception as error:  # Damage raises all kinds, and a message may quote a name
         if isinstance(error, OSError) and error.errno:

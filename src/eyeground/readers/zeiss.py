@@ -28,7 +28,7 @@ class Protocol(NamedTuple):
     is_nerve_head: bool
 
     @classmethod
-    def of(cls, path: Path) -> "Protocol":
+    def of(cls, path: Path) -> Protocol:
         cube = None if COMPANION.search(path.stem) else MACULAR_CUBE.search(path.stem)
         # A person's name or id comes before the protocol.
         side = cube and EYE.search(path.stem, cube.end())

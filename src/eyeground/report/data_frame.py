@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas
 
 
-def read_results(folder: str | os.PathLike[str]) -> "pandas.DataFrame":
+def read_results(folder: str | os.PathLike[str]) -> pandas.DataFrame:
     """`results.csv` of a result folder, or that file itself, with every column in its own type.
 
     Unlike `pandas.read_csv`, it keeps an id such as `007` or `NA` as text, and an empty `refer` as missing.

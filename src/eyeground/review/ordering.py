@@ -92,6 +92,6 @@ def _written(path: Path, digest: str | None, columns: tuple[str, ...]) -> Cells:
             titles = next(csv.reader(text))
             places = [titles.index(cell(name)) for name in ("file", *columns)]
             rows = np.loadtxt(text, object, None, ",", usecols=places, ndmin=2, quotechar='"').tolist()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return {name: cells for name, *cells in rows}

@@ -34,7 +34,7 @@ class MadeBy:
         return dumps([self.tasks, self.fingerprints, self.rules])
 
     @classmethod
-    def from_text(cls, text: str) -> "MadeBy":
+    def from_text(cls, text: str) -> MadeBy:
         tasks, fingerprints, rules = loads(text)
         return cls(tuple(name for name in tasks if name in BY_NAME), fingerprints, rules)
 

@@ -137,7 +137,7 @@ def _merged(corrections: list[Correction]) -> Correction:
 def _result(file: str, packed: bytes) -> Result:
     try:
         stored = read_document(packed, "result.json")
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError):
+    except zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError:
         return Result.failed(file, AnalysisFailed("its stored result was damaged; analyse it again"))
     if stored["status"] in ("error", "unsupported"):
         return Result(file, Findings(triage=Finding(None, "; ".join(stored["refusals"]), stored["status"])))

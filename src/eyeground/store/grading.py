@@ -35,7 +35,7 @@ class Revision:
         return dumps({"correction": self.correction.to_record(), **links, **who})
 
     @classmethod
-    def from_text(cls, number: int, text: str) -> "Revision":
+    def from_text(cls, number: int, text: str) -> Revision:
         step = loads(text)
         rest = {key: step[key] for key in ("action", "grader", "time", "undoes_to", "file")}
         correction = Correction.from_record(step["correction"])

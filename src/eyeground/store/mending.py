@@ -81,7 +81,7 @@ def _readable_rows(folder: Path, table: str) -> Iterator[tuple[Any, ...]]:
         while failures < MOST_FAILURES:
             try:
                 found = old.run(f"SELECT rowid, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT 1", last)
-            except (DamagedStore, sqlite3.OperationalError):
+            except DamagedStore, sqlite3.OperationalError:
                 last, failures = last + 1, failures + 1
                 continue
             if not found:

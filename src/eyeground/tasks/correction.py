@@ -33,7 +33,7 @@ class Correction:
         }
 
     @classmethod
-    def from_record(cls, record: Record) -> "Correction":
+    def from_record(cls, record: Record) -> Correction:
         return cls(record["edits"], record["grades"], record["note"], *record["signature"])
 
 
@@ -41,7 +41,7 @@ def checked_points(value: Any, grid: Frame, counts: range = range(1, 2)) -> list
     """Points that the page sent, if there are so many and they are near the picture."""
     try:
         points = np.array(value, float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         points = np.zeros(0)
     size = np.array([grid.width, grid.height])
     is_shaped = points.ndim == 2 and points.shape[1] == 2 and len(points) in counts

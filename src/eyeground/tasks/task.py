@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from eyeground.tasks.records import Record
 from eyeground.tasks.statistics import Scores, Statistic
 from eyeground.tasks.subject import Subject
 
-T = TypeVar("T")
 Models = Mapping[str, Model]
 PHOTOGRAPH, SCAN = "photograph", "scan"
 #: The places of a case's small pictures.
@@ -60,10 +59,10 @@ class Finding:
 class Findings(dict[str, Finding]):
     """By task name."""
 
-    def of(self, task: "Task[T]") -> T | None:
+    def of[T](self, task: Task[T]) -> T | None:
         return self[task.name].value if task.name in self else None
 
-    def sure(self, task: "Task[T]") -> T:
+    def sure[T](self, task: Task[T]) -> T:
         """The value of a task without which nothing else would have run."""
         return self[task.name].value
 
@@ -89,7 +88,7 @@ class Table(NamedTuple):
     columns: tuple[str, ...]
 
 
-class Task(ABC, Generic[T]):
+class Task[T](ABC):
     """`T` is what the task finds in one picture. All but the abstract methods have a default that does nothing."""
 
     name: ClassVar[str]
@@ -97,7 +96,7 @@ class Task(ABC, Generic[T]):
     purpose: ClassVar[str] = ""
     #: `PHOTOGRAPH` or `SCAN`; None for both.
     takes: ClassVar[str | None]
-    needs: ClassVar[tuple["Task", ...]] = ()
+    needs: ClassVar[tuple[Task, ...]] = ()
     #: False for a task that runs only because others need it.
     is_optional: ClassVar[bool] = True
     #: The shipped model has the task's name.

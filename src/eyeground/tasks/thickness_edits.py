@@ -34,7 +34,7 @@ def accepted_slices(change: Any, now: Thickness) -> dict[str, Any]:
         for number, lines in change["slices"].items():
             own = [lines.get(name, getattr(boundaries, name)[numbers[number]]) for name in LINES]
             slices[number] = np.array(own, float).reshape(len(LINES), len(boundaries.x))
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+    except KeyError, TypeError, ValueError, AttributeError, OverflowError:
         raise WrongCall("Those are not boundaries of this scan.") from None
     for rows in slices.values():
         if (np.abs(rows - now.grid.centre.y) > now.grid.height / 2).any():
@@ -50,7 +50,7 @@ def accepted_slices(change: Any, now: Thickness) -> dict[str, Any]:
 def accepted_centre(change: Any, now: Thickness) -> dict[str, float]:
     try:
         index, x = float(change["slice"]), float(change["x"])
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except KeyError, TypeError, ValueError, OverflowError:
         index = x = np.nan
     if not (0 <= index <= len(now.boundaries.inner) - 1 and -0.5 <= x <= now.grid.width - 0.5):
         raise WrongCall("The grid's centre must lie on the scan.")

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -19,7 +19,6 @@ from eyeground.training.spill import spilled
 
 Example = dict[str, np.ndarray]
 Batch = dict[str, Tensor]
-Item = TypeVar("Item")
 
 
 class Recipe(ABC):
@@ -124,7 +123,7 @@ class Recipe(ABC):
             sets[sample.dataset].append(sample)
         return [sample for rows in sets.values() for sample in rows[:: math.ceil(len(rows) / most_a_set)]]
 
-    def pool(self, samples: Sequence[Sample], load: Callable[[Sample], Item | None]) -> "Pool[Item]":
+    def pool[Item](self, samples: Sequence[Sample], load: Callable[[Sample], Item | None]) -> Pool[Item]:
         groups = defaultdict(list)
         with ThreadPoolExecutor(self.workers + 1) as threads:
             items = spilled(threads.map(load, samples))
@@ -143,7 +142,7 @@ def answers(network: nn.Module, images: Sequence[np.ndarray], batch: int = 16) -
     return [torch.cat(output).cpu() for output in zip(*parts, strict=True)]
 
 
-class Pool(Generic[Item]):
+class Pool[Item]:
     """Draws groups by weight and then an item, so that a large data set does not drown a small one."""
 
     def __init__(self, groups: Sequence[tuple[Sequence[Item], float]]) -> None:

@@ -3,15 +3,13 @@
 import pickle
 import tempfile
 from collections.abc import Iterable
-from typing import TypeVar
 
 import numpy as np
 
-Item = TypeVar("Item")
 ALIGNMENT = 64
 
 
-def spilled(items: Iterable[Item]) -> list[Item]:
+def spilled[Item](items: Iterable[Item]) -> list[Item]:
     """Copies of `items` whose arrays the system pages in from disk. Only these objects' own pickles are read."""
     shells = []
     with tempfile.TemporaryFile() as file:
