@@ -135,12 +135,12 @@ def test_an_mcon_block_wraps_around_the_angle():
 
 
 def test_wnet_has_four_side_outputs_and_its_prior():
-    sides = CupNet("wnet", 8, mcon=True, size=24, crop_size=48, polar=True).side_outputs(
+    sides = CupNet("wnet", 8, mcon=True, size=48, crop_size=48, polar=True).side_outputs(
         torch.randn(2, 6, 48, 48)
     )
-    assert [side.shape for side in sides] == [(2, 3, 24, 24)] * 4
+    assert [side.shape for side in sides] == [(2, 3, 48, 48)] * 4
     chances = sides[-1].sigmoid()
-    assert max(chances[:, 0, 16:].max(), chances[:, 1, 12:].max()) < 1e-4 < chances[:, 1, :12].min()
+    assert max(chances[:, 0, 32:].max(), chances[:, 1, 24:].max()) < 1e-4 < chances[:, 1, :24].min()
 
 
 def test_dice_and_focal_at_even_odds():

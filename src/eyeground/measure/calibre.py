@@ -52,7 +52,7 @@ def central_equivalents(graph: VesselGraph, disc: Outline, zone: Zone) -> list[f
 def _usual_widths(graph: VesselGraph, disc: Outline, points: np.ndarray) -> np.ndarray:
     near = points[:, None] + np.arange(-WIDTH_REACH_POINTS, WIDTH_REACH_POINTS + 1)
     vessel = np.where(norms(graph.points - disc.centre) > disc.diameter / 2, graph.vessel_of, -1)
-    counts = np.append(vessel, -1)[near.clip(-1, len(vessel))] == vessel[points, None]
+    counts = np.append(vessel, [-1])[near.clip(-1, len(vessel))] == vessel[points, None]
     ordered = np.sort(np.where(counts, graph.widths_px.take(near, mode="clip"), np.inf), axis=1)
     middles = (counts.sum(axis=1, keepdims=True) - (1, 0)) // 2
     return np.take_along_axis(ordered, middles, axis=1).mean(axis=1)

@@ -37,7 +37,7 @@ def starts(owner: np.ndarray) -> np.ndarray:
 
 def step_lengths(points: np.ndarray, owner: np.ndarray) -> np.ndarray:
     """The distance from each point to the next of its curve; 0 for a curve's last."""
-    return np.append(norms(points[1:] - points[:-1]) * (owner[1:] == owner[:-1]), 0)[: len(points)]
+    return np.append(norms(points[1:] - points[:-1]) * (owner[1:] == owner[:-1]), [0.0])[: len(points)]
 
 
 def even_steps(points: np.ndarray, owner: np.ndarray, step: float) -> np.ndarray:
