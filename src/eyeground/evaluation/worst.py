@@ -57,7 +57,7 @@ def _sections(scored: Scored, selection: Selection) -> Iterator[tuple[str, list[
         for name in task.judged_by:
             statistic = STATISTICS[name]
             misses = [_miss(name, statistic, scores) for scores in scored.scores]
-            worst = [index for index in np.argsort(misses)[::-1][:CASES_A_SCORE] if misses[index] > 0]
+            worst = [int(index) for index in np.argsort(misses)[::-1][:CASES_A_SCORE] if misses[index] > 0]
             shown = statistic.scores[-1]
             if worst:
                 cases = [

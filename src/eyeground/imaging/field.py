@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -65,11 +66,12 @@ def thumbnail_frame(picture: Picture, size: int) -> Frame:
 
 def against_surround(thumbnail: np.ndarray) -> tuple[np.ndarray, float]:
     """Brightness, inverted if the surround is white, and the surround's own level."""
-    smooth = cv2.medianBlur(thumbnail, 3)
-    corners = smooth.take([2, -3], axis=0, mode="wrap").take([2, -3], axis=1, mode="wrap").reshape(4, 3)
+    smooth: np.ndarray = cv2.medianBlur(thumbnail, 3)
+    rows, columns = (np.array([2, -3]) % side for side in smooth.shape[:2])
+    corners: np.ndarray = smooth[rows][:, columns].reshape(4, 3)
     if (corners.min(axis=1) > 235).sum() >= 3:
         smooth, corners = 255 - smooth, 255 - corners
-    brightness = np.maximum(np.maximum(smooth[..., 0], smooth[..., 1]), smooth[..., 2])
+    brightness = reduce(np.maximum, cv2.split(smooth))
     # Text may cover a corner or two, so the surround is judged by the two plainest.
     return brightness, float(np.sort(corners.max(axis=1))[1])
 

@@ -73,7 +73,7 @@ def curve_record(values: np.ndarray, quantum: float, order: int) -> Record:
 
 def curve_from(stored: Record) -> np.ndarray:
     folded = np.ascontiguousarray(np.moveaxis(stored["planes"], 0, -1)).view("<i4")[..., 0]
-    values = (folded >> 1) ^ -(folded & 1)
+    values: np.ndarray = (folded >> 1) ^ -(folded & 1)
     for _ in range(stored["order"]):
         values = values.cumsum(axis=-1)
     return np.ascontiguousarray(values.T * stored["quantum"], np.float32)

@@ -67,7 +67,7 @@ def gate(scores: Sequence[float], usual: float, loosest: float) -> float:
     if not scores:
         return usual
     needed = np.quantile(scores, STOPPED_SHARE if loosest < usual else 1 - STOPPED_SHARE)
-    return round(float(np.clip(needed, *sorted((usual, loosest)))), 3)
+    return round(float(np.clip(needed, min(usual, loosest), max(usual, loosest))), 3)
 
 
 def _weighted(cases: Cases) -> tuple[np.ndarray, np.ndarray]:

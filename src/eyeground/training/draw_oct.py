@@ -70,7 +70,7 @@ def _evened(rows: np.ndarray, reach: float) -> np.ndarray:
 def draw_arcades(strip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Away from the fovea a healthy retina has a thick layer of nerve fibres, and large vessels in it."""
     canvas, height = Canvas(strip, rng), len(strip)
-    fibres = height * rng.uniform(0.01, 0.075) * canvas.bump(rng.choice([0, 1]), log_uniform(rng, 0.2, 2))
+    fibres = height * rng.uniform(0.01, 0.075) * canvas.bump(int(rng.integers(2)), log_uniform(rng, 0.2, 2))
     base = canvas.surface + 2
     canvas.fill(canvas.lift(base, fibres), rng.uniform(130, 200), rng.uniform(8, 22))
     for centre in rng.random(rng.integers(0, 5)):

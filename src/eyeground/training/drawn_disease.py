@@ -121,8 +121,8 @@ class Disease:
         if kind in ("wet", "drusen") and rng.random() < 0.45:
             sub_epithelial = np.maximum(float(rng.choice([0, 0.5, 1])) * sub_epithelial, self._plateau())
         if kind == "serous" or rng.random() < {"wet": 0.7, "oedema": 0.25, "hole": 0.3}.get(kind, 0):
-            pool = log_uniform(rng, 0.12, 1.4 if kind == "serous" else 0.7)
-            pool *= self._dome(0.08, log_uniform(rng, 0.06, 0.4))
+            depth = log_uniform(rng, 0.12, 1.4 if kind == "serous" else 0.7)
+            pool = depth * self._dome(0.08, log_uniform(rng, 0.06, 0.4))
             tent = rng.random() * self._smooth(sub_epithelial, 0.05)
             subretinal = np.maximum(pool + tent * (tent > 0.02) - rng.random() * sub_epithelial, 0)
         if kind == "atrophy" or (kind in ("wet", "drusen") and rng.random() < 0.2):

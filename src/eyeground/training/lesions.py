@@ -26,7 +26,7 @@ def cut_lesions(pixels: np.ndarray, masks: Sequence[np.ndarray], field_px: float
     """The traced red and bright lesions of one photograph, in overlapping patches."""
     scale = FIELD_PX / field_px
     grown = [cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)) for mask in masks]
-    beneath = cv2.inpaint(pixels, np.bitwise_or.reduce(grown), 4, cv2.INPAINT_TELEA)
+    beneath = cv2.inpaint(pixels, np.max(grown, axis=0), 4, cv2.INPAINT_TELEA)
     change = (pixels + 8.0) / (cv2.GaussianBlur(beneath, (0, 0), 1.5) + 8.0) - 1
     fade = np.clip(3 * np.hanning(PATCH_PX), 0, 1)
     for colour, mask in enumerate(grown):
@@ -80,7 +80,8 @@ def lay_lesions(
         left, top = np.clip(place - side / 2, 0, np.subtract(pixels.shape[1::-1], 1)).astype(int)
         window = change[lesion.colour, top : top + side, left : left + side]
         matrix[:, 2] += (side - PATCH_PX) / 2
-        window += rng.uniform(0.65, 1.15) * cv2.warpAffine(lesion.change, matrix, window.shape[1::-1])
+        turned: np.ndarray = cv2.warpAffine(lesion.change, matrix, window.shape[1::-1])
+        window += turned * rng.uniform(0.65, 1.15)
     marks = (np.abs(change[..., 1]) > LEAST_CONTRAST).transpose(1, 2, 0)
     laid = to_bytes(pixels * (1 + np.clip(change[0] + change[1], -0.7, 1.2)))
     return laid, np.ascontiguousarray(marks).view(np.uint8) * np.uint8(255)
@@ -88,7 +89,7 @@ def lay_lesions(
 
 def add_dust(pixels: np.ndarray, field_px: float, rng: np.random.Generator) -> np.ndarray:
     """Dust on the sensor. It is as small and dark as a dot of blood, but perfectly round."""
-    spots = np.zeros(pixels.shape[:2], np.float32)
+    spots: np.ndarray = np.zeros(pixels.shape[:2], np.float32)
     for _ in range(rng.integers(1, 6)):
         radius = field_px / FIELD_PX * rng.uniform(1.4, 3.2)
         down, across = (np.arange(side) - side * rng.uniform(0.1, 0.9) for side in spots.shape)

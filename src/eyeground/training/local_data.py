@@ -69,7 +69,7 @@ def _some_patients(labelled: Sequence[Sample], task: str) -> set[str]:
             ]
         )
 
-    shuffled = [labelled[index] for index in np.random.default_rng(0).permutation(len(labelled))]
+    shuffled = [labelled[int(index)] for index in np.random.default_rng(0).permutation(len(labelled))]
     patients = list(dict.fromkeys(sample.patient for sample in sorted(shuffled, key=label)))
     return set(patients[1::ONE_HELD_BACK_IN])
 

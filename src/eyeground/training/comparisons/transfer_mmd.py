@@ -87,7 +87,9 @@ def _classical(
     eyes = [*train, *val, *tested]
     features = describe([eye.disc.network_input(recipe.options)[1] for eye in eyes], len(train))
     labels = np.array([eye.label for eye in eyes])
-    fit = make_pipeline(StandardScaler(), LogisticRegression(alpha=10, class_weight="balanced", max_iter=1000))
+    fit = make_pipeline(
+        StandardScaler(), LogisticRegression(alpha=10, class_weight="balanced", max_iter=1000)
+    )
     chances = fit.fit(features[: len(train)], labels[: len(train)]).predict_proba(features)[:, 1]
     on_val = slice(len(train), len(train) + len(val))
     threshold = np.quantile(chances[on_val][labels[on_val] == 0], recipe.options["specificity"])

@@ -81,7 +81,7 @@ class LandmarksRecipe(Recipe):
 
     def example(self, rng: np.random.Generator) -> Example:
         marked = self.images.draw(rng)
-        turn = rng.choice([0, 180, 90, 270], p=[0.52, 0.34, 0.07, 0.07])
+        turn = int(rng.choice([0, 180, 90, 270], p=[0.52, 0.34, 0.07, 0.07]))
         frame = self._framing(marked, turn, rng)
         is_level, is_inverted = turn % 180 == 0, turn == 180
         pixels = view(marked.picture, frame)

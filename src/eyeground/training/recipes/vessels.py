@@ -155,9 +155,9 @@ class Vessels(Recipe):
                     (is_artery == labels[..., 1])[typed & found].mean()
                 )
             if width and widths.any():
-                figures[f"val_width_error_{name}"].append(
-                    np.abs(width[0][widths > 0] - np.log(widths[widths > 0])).mean()
-                )
+                is_gauged: np.ndarray = widths > 0
+                errors: np.ndarray = width[0][is_gauged] - np.log(widths[is_gauged])
+                figures[f"val_width_error_{name}"].append(np.abs(errors).mean())
         return {name: float(np.mean(values)) for name, values in figures.items()}
 
     @cached_property

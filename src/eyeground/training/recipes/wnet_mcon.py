@@ -63,7 +63,7 @@ class WnetMcon(Disc):
         outlined = self.images.draw(rng)
         known, picture = outlined.disc, outlined.disc.picture
         frame = known.random_frame(rng, self.options["disc_diameters"], self.options["size"])
-        frame = replace(frame, angle_deg=rng.choice([0, 180]))
+        frame = replace(frame, angle_deg=180 * int(rng.integers(2)))
         pixels = _jitter(view(picture, frame), rng)
         labels = resample(outlined.labels, frame, (picture.width, picture.height), sharp=False)
         image = crop_input(pixels, inside_field(known.field, frame), self.options)
