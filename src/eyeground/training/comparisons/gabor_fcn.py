@@ -19,7 +19,7 @@ from eyeground.training.comparisons.bench import Bench, means
 from eyeground.training.comparisons.classical import matched_response
 
 STATISTICS = means(Dice="vessel_dice", accuracy="vessel_accuracy", AUC="vessel_auc", clDice="vessel_cldice")
-STEPS = 6000
+STEPS = 2400
 #: That of DRIVE, for which the filter's sizes were chosen.
 FIELD_DIAMETER = 540
 LEAST_AREA_PX = 60

@@ -16,11 +16,13 @@ from eyeground.inference.vessels import gabor_scales, vessel_input
 from eyeground.models.model import Model
 from eyeground.readers.pictures import read_picture
 from eyeground.training.calibration import best_mask_level
-from eyeground.training.losses.masked import cross_entropy
+from eyeground.training.losses.masked import cross_entropy, dice_loss
 from eyeground.training.networks.fcn import Fcn
 from eyeground.training.recipe import Batch, Example, Recipe, answers
 
 MOST_CHECKED_A_SET = 8
+#: The share of patches at any angle. The others are about upright, as photographs are.
+FREELY_TURNED, USUAL_TURN_DEG = 0.3, 25
 
 
 class GaborFcn(Recipe):
@@ -40,9 +42,9 @@ class GaborFcn(Recipe):
         "batch": 6,
         "rate": 4e-3,
         "size": 160,
-        "field_diameter": 704,
+        "field_diameter": 1024,
         "rim_margin": 3,
-        "gabor": "3,4.5,6.5",
+        "gabor": "4.4,6.5,9.5",
         "skips": 1,
     }
     preprocessing = ("field_diameter", "rim_margin", "gabor")
@@ -63,7 +65,8 @@ class GaborFcn(Recipe):
         """The response is the same at every angle, so it is computed once and turned with the picture."""
         planes, size = self.images.draw(rng), self.options["size"]
         centre = rng.uniform(0.15, 0.85, 2) * planes.shape[:0:-1]
-        matrix = cv2.getRotationMatrix2D(tuple(centre), rng.uniform(0, 360), np.exp(rng.normal(0, 0.08)))
+        angle = rng.uniform(-1, 1) * (180 if rng.random() < FREELY_TURNED else USUAL_TURN_DEG)
+        matrix = cv2.getRotationMatrix2D(tuple(centre), angle, np.exp(rng.normal(0, 0.08)))
         matrix[:, 2] += size / 2 - centre
         patch = np.stack([cv2.warpAffine(plane, matrix, (size, size)) for plane in planes])[
             ..., :: rng.choice([-1, 1])
@@ -72,7 +75,11 @@ class GaborFcn(Recipe):
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         (logits,) = network(batch["image"])
-        return {"vessel": cross_entropy(logits, batch["vessel"], torch.ones_like(logits))}
+        truth, weight = batch["vessel"], torch.ones_like(logits)
+        return {
+            "vessel": cross_entropy(logits, truth, weight),
+            "dice": 0.5 * dice_loss(logits, truth, weight, axes=(0, 1, 2, 3)),
+        }
 
     def validate(self, network: nn.Module) -> dict[str, float]:
         if not self.val:
