@@ -28,8 +28,8 @@ LEAST_FIELD_PX = 200
 LEAST_MACULA_IN_VIEW = 0.8
 #: Without disc or fovea, only its looks say that a photograph is not a wide-field one.
 MOST_WIDE_UNPLACED = 0.1
-#: A photograph too poor to read keeps its probability only above this. Dense cataracts seldom reach it.
-PLAIN_DISEASE = 0.9
+#: A photograph too poor to read keeps its probability only above this. Dense cataracts stay well below it.
+PLAIN_DISEASE = 0.6
 REFERRED_GRADE, URGENT_GRADE = 2, 3
 #: The chance of severe or proliferative retinopathy that makes a referral urgent.
 URGENT_CHANCE = 0.3
