@@ -145,6 +145,12 @@ def test_no_disc_is_invented(data, name):
     assert "retake" in found.refer_for
 
 
+@pytest.mark.parametrize("name", ["mexico_fundus/images/0065_OI_f_1", "odir/images/1209_left"])
+def test_a_poor_photograph_without_disc_or_fovea_is_ungradable(data, name):
+    found = analyze(data / f"{name}.jpg")
+    assert (found.status, found.row.get("vessel_width_px")) == ("ungradable", None)
+
+
 @pytest.mark.parametrize("name", ["1213_left", "1150_right", "569_left", "2645_left"])
 def test_a_fundus_that_is_dim_or_shows_no_disc_is_a_fundus(data, name):
     found = analyze(data / f"odir/images/{name}.jpg", tasks=SCREENING)

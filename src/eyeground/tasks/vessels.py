@@ -30,6 +30,8 @@ from eyeground.tasks.task import PHOTOGRAPH, WHOLE, Finding, Findings, Layer, Mo
 from eyeground.tasks.triage import TRIAGE
 from eyeground.tasks.vessel_definitions import VESSEL_COLUMNS
 
+#: Where a poor picture shows neither disc nor fovea, its lines may be no vessels at all.
+LEAST_UNPLACED_QUALITY = 0.5
 LEAST_FIELD_PX = 360
 LEAST_QUALITY_FOR_COUNTS = 0.75
 # A retina's vessels, even a sick one's, add up to several times the field's diameter.
@@ -87,7 +89,8 @@ class VesselsTask(Task[VesselFinding]):
         field = intake.photographed
         if anatomy.is_crop:
             raise Refused("vessels and the fovea need more than a crop of the disc")
-        if intake.quality < models[TRIAGE.name].card.thresholds["quality"]:
+        is_lost = not (anatomy.disc or anatomy.fovea) and intake.quality < LEAST_UNPLACED_QUALITY
+        if is_lost or intake.quality < models[TRIAGE.name].card.thresholds["quality"]:
             raise Refused(f"vessels are not measured: the picture is {intake.faults}")
         if field.diameter_px < LEAST_FIELD_PX:
             raise Refused(f"vessels need a field at least {LEAST_FIELD_PX} pixels wide")
