@@ -76,12 +76,11 @@ def lay_lesions(
     for lesion, place in zip(lesions, places, strict=True):
         scale = field_px / FIELD_PX * np.exp(rng.normal(0, 0.15))
         side = round(1.42 * PATCH_PX * scale)
-        matrix = cv2.getRotationMatrix2D((PATCH_PX / 2, PATCH_PX / 2), rng.uniform(0, 360), scale)
+        matrix: np.ndarray = cv2.getRotationMatrix2D((PATCH_PX / 2, PATCH_PX / 2), rng.uniform(0, 360), scale)
         left, top = np.clip(place - side / 2, 0, np.subtract(pixels.shape[1::-1], 1)).astype(int)
         window = change[lesion.colour, top : top + side, left : left + side]
         matrix[:, 2] += (side - PATCH_PX) / 2
-        turned: np.ndarray = cv2.warpAffine(lesion.change, matrix, window.shape[1::-1])
-        window += turned * rng.uniform(0.65, 1.15)
+        window += rng.uniform(0.65, 1.15) * cv2.warpAffine(lesion.change, matrix, window.shape[1::-1])
     marks = (np.abs(change[..., 1]) > LEAST_CONTRAST).transpose(1, 2, 0)
     laid = to_bytes(pixels * (1 + np.clip(change[0] + change[1], -0.7, 1.2)))
     return laid, np.ascontiguousarray(marks).view(np.uint8) * np.uint8(255)
