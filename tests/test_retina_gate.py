@@ -6,7 +6,6 @@ from pictures import photograph
 from PIL import Image
 
 from eyeground import analyze
-from eyeground.tasks.retina import PLAIN_DISEASE
 from eyeground.training.lesions import add_dust
 
 
@@ -39,5 +38,5 @@ def test_a_poor_photograph_keeps_its_probability_only_for_plain_disease(data):
         for name in ("10976_left", "10623_left")
     )
     assert max(diseased.quality, healthy.quality) < 0.3
-    assert (diseased.refer_for, diseased.retina_probability > PLAIN_DISEASE) == ("retina;retake", True)
+    assert (diseased.refer_for, diseased.retina_probability > 0.6) == ("retina;retake", True)
     assert (healthy.refer_for, healthy.retina_probability, healthy.status) == ("retake", None, "ungradable")
