@@ -3,6 +3,13 @@
 import cv2
 import numpy as np
 
+FREELY_TURNED, USUAL_TURN_DEG = 0.3, 25
+
+
+def mostly_upright(rng: np.random.Generator, usual_deg: float = USUAL_TURN_DEG) -> float:
+    """An angle in degrees. Most are about upright, as photographs are, and the others anything."""
+    return rng.uniform(-1, 1) * (180 if rng.random() < FREELY_TURNED else usual_deg)
+
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))

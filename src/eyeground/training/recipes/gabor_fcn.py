@@ -15,14 +15,13 @@ from eyeground.imaging.resample import view_mask
 from eyeground.inference.vessels import gabor_scales, vessel_input
 from eyeground.models.model import Model
 from eyeground.readers.pictures import read_picture
+from eyeground.training.augment import mostly_upright
 from eyeground.training.calibration import best_mask_level
 from eyeground.training.losses.masked import cross_entropy, dice_loss
 from eyeground.training.networks.fcn import Fcn
 from eyeground.training.recipe import Batch, Example, Recipe, answers
 
 MOST_CHECKED_A_SET = 8
-#: The share of patches at any angle. The others are about upright, as photographs are.
-FREELY_TURNED, USUAL_TURN_DEG = 0.3, 25
 
 
 class GaborFcn(Recipe):
@@ -65,8 +64,7 @@ class GaborFcn(Recipe):
         """The response is the same at every angle, so it is computed once and turned with the picture."""
         planes, size = self.images.draw(rng), self.options["size"]
         centre = rng.uniform(0.15, 0.85, 2) * planes.shape[:0:-1]
-        angle = rng.uniform(-1, 1) * (180 if rng.random() < FREELY_TURNED else USUAL_TURN_DEG)
-        matrix = cv2.getRotationMatrix2D(tuple(centre), angle, np.exp(rng.normal(0, 0.08)))
+        matrix = cv2.getRotationMatrix2D(tuple(centre), mostly_upright(rng), np.exp(rng.normal(0, 0.08)))
         matrix[:, 2] += size / 2 - centre
         patch = np.stack([cv2.warpAffine(plane, matrix, (size, size)) for plane in planes])[
             ..., :: rng.choice([-1, 1])

@@ -16,7 +16,7 @@ from eyeground.imaging.frames import lit_field, vessel_frame
 from eyeground.imaging.resample import view
 from eyeground.inference.vessels import vessel_input
 from eyeground.models.model import Model
-from eyeground.training import augment_batch
+from eyeground.training import augment, augment_batch
 from eyeground.training.calibration import best_mask_level
 from eyeground.training.losses.masked import cross_entropy, dice_loss, weighted_mean
 from eyeground.training.mentor import MENTOR_DEFAULTS, mentors_of, trust
@@ -28,8 +28,6 @@ from eyeground.training.tracings import WIDTH_STRIDE, Tracing, load_tracing
 MOST_UNTRACED_A_SET = {"teacher": 60, "mentors": 150}
 # The rim of a bright cup looks like a wide vessel, and only a small part of each picture shows it.
 AT_THE_DISC = 0.12
-#: The share of patches at any angle. The others are about upright, as photographs are.
-FREELY_TURNED = 0.3
 
 
 class Vessels(Recipe):
@@ -56,7 +54,7 @@ class Vessels(Recipe):
         "field_diameter": 1024,
         "rim_margin": 2,
         "variety": 1.0,
-        "turn_deg": 25,
+        "turn_deg": augment.USUAL_TURN_DEG,
         "teacher": "",
         **MENTOR_DEFAULTS,
     }
@@ -113,7 +111,7 @@ class Vessels(Recipe):
         centre = np.asarray(field.centre) + (towards - field.centre) * reach
         if tracing.densest and rng.random() < AT_THE_DISC:
             centre = tracing.densest + rng.normal(0, 0.2 * size * step, 2)
-        angle = rng.uniform(-1, 1) * (180 if rng.random() < FREELY_TURNED else self.options["turn_deg"])
+        angle = augment.mostly_upright(rng, self.options["turn_deg"])
         return Frame(Point(*centre), step, size, size, angle, mirrored=rng.random() < 0.5)
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
