@@ -22,6 +22,7 @@ from PIL import Image
 
 import eyeground
 from eyeground.batch import stream
+from eyeground.batch.pool import head_start
 from eyeground.batch.run import Run, run_analysis
 from eyeground.batch.settings import Settings
 from eyeground.models import runtime
@@ -228,6 +229,18 @@ def test_a_worker_that_hangs_is_ended(monkeypatch):
     # The first never lets go of Python's lock.
     jobs = [range(10**15), range(4)]
     assert [answer for _, answer in stream.run_jobs(sum, jobs, None, 1, None, in_order=True)] == [None, 6]
+
+
+def test_a_worker_with_a_head_start_takes_the_first_job_or_is_ended():
+    me = psutil.Process()
+    before = set(me.children())
+    with head_start("wave"):
+        pass
+    assert set(me.children()) == before
+    asks = "'wave' in __import__('sys').modules"
+    with head_start("wave"):
+        assert list(stream.run_jobs(eval, [asks], None, 1, None)) == [(asks, True)]
+    assert list(stream.run_jobs(eval, [asks], None, 1, None)) == [(asks, False)]
 
 
 def test_a_gpu_that_does_not_start_is_no_silent_cpu(monkeypatch):

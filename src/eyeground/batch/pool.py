@@ -3,15 +3,16 @@
 The standard process pool fails every job when one worker dies, and needs a guard in the user's script.
 """
 
+import importlib
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 ONE_THREAD = dict.fromkeys(
@@ -19,6 +20,7 @@ ONE_THREAD = dict.fromkeys(
 )
 # glibc would hand each large array back to the system, and fault it in again for the next photograph.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
+_started_ahead: list[subprocess.Popen] = []
 
 
 class WorkerDied(Exception):
@@ -27,6 +29,17 @@ class WorkerDied(Exception):
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def head_start(*modules: str) -> Iterator[None]:
+    """Start the next pool's first worker now, so that it imports `modules` while this process imports its own."""
+    _started_ahead.append(_spawn(*modules))
+    try:
+        yield
+    finally:
+        while _started_ahead:
+            _reap(_started_ahead.pop())
 
 
 class LocalPool:
@@ -74,18 +87,22 @@ class LocalPool:
         return answer
 
     def _start(self) -> subprocess.Popen:
-        paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENCV_FOR_THREADS_NUM": "1"}
         with self._starting:
             if self._is_closed:
                 raise WorkerDied
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=KEEP_MEMORY | dict(os.environ) | ONE_THREAD | paths,
-            )
+            process = _started_ahead.pop() if _started_ahead else _spawn()
             self._processes.add(process)
         return process
+
+
+def _spawn(*modules: str) -> subprocess.Popen:
+    paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENCV_FOR_THREADS_NUM": "1"}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, *modules],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=KEEP_MEMORY | dict(os.environ) | ONE_THREAD | paths,
+    )
 
 
 def _reap(process: subprocess.Popen) -> None:
@@ -102,6 +119,8 @@ def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     # What a library prints must not get between the answers.
     os.dup2(2, 1)
+    for module in sys.argv[1:]:
+        importlib.import_module(module)
     with suppress(EOFError, BrokenPipeError):
         while True:
             function, job = pickle.load(sys.stdin.buffer)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def analyze(
+    context: typer.Context,
     inputs: Annotated[
         list[Path], typer.Argument(help="Files and folders; folders are searched to any depth.")
     ],
@@ -51,6 +52,11 @@ def analyze(
     gpu: Annotated[bool, typer.Option("--gpu", help="Use ONNX Runtime's GPU provider.")] = False,
 ) -> None:
     """Analyse photographs and OCT scans into a table, masks and a report."""
+    from eyeground.batch.pool import head_start
+
+    if not scheduler:
+        context.with_resource(head_start("eyeground.batch.stream", "eyeground.models.runtime"))
+
     from eyeground.batch.faults import logging_faults
     from eyeground.batch.run import Run, run_analysis
     from eyeground.batch.settings import Settings, to_forget
