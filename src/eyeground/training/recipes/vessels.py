@@ -13,13 +13,14 @@ from eyeground.core import metrics
 from eyeground.core.geometry import Frame, Point
 from eyeground.datasets.manifest import Sample
 from eyeground.imaging.frames import lit_field, vessel_frame
+from eyeground.imaging.normalise import local_contrast
 from eyeground.imaging.resample import view
 from eyeground.inference.vessels import vessel_input
 from eyeground.models.model import Model
-from eyeground.training import augment, augment_batch
+from eyeground.training import augment
 from eyeground.training.calibration import best_mask_level
 from eyeground.training.losses.masked import cross_entropy, dice_loss, weighted_mean
-from eyeground.training.mentor import MENTOR_DEFAULTS, mentors_of, trust
+from eyeground.training.mentor import MENTOR_DEFAULTS, mentors_of, total, trust
 from eyeground.training.networks.pretrained import Encoder
 from eyeground.training.networks.vessel_net import NarrowUNet, VesselMentor, VesselNet
 from eyeground.training.recipe import Batch, Example, Recipe, answers
@@ -28,10 +29,11 @@ from eyeground.training.tracings import WIDTH_STRIDE, Tracing, load_tracing
 MOST_UNTRACED_A_SET = {"teacher": 60, "mentors": 150}
 # The rim of a bright cup looks like a wide vessel, and only a small part of each picture shows it.
 AT_THE_DISC = 0.12
+LARGEST_LESION_PX = 60
 
 
 class Vessels(Recipe):
-    """The network sees each patch twice, the second time softened, and must give one answer for both.
+    """Patches are disturbed and softened while their labels stay, so that the answer follows the eye, not the camera.
 
     `variety` scales how much patches are disturbed, and `turn_deg` is how far most are turned. Photographs without
     masks show it more cameras and diseases: `mentors` answer for them, or a `teacher` model traces them beforehand.
@@ -48,7 +50,7 @@ class Vessels(Recipe):
         "Small vessels far from their trunk are the likeliest to get the wrong type.",
     )
     defaults: ClassVar = {
-        "batch": 3,
+        "batch": 6,
         "rate": 4e-3,
         "size": 256,
         "field_diameter": 1024,
@@ -93,13 +95,23 @@ class Vessels(Recipe):
         tracing = self.images.draw(rng)
         frame = self._patch(tracing, rng)
         pixels = view(tracing.picture, frame)
-        return {
-            "image": pixels.transpose(2, 0, 1),
-            "inside": lit_field(tracing.field, frame, pixels, self.options["rim_margin"])[None],
+        inside = lit_field(tracing.field, frame, pixels, self.options["rim_margin"])
+        example = {
+            "image": local_contrast(self._disturbed(pixels, rng), inside),
+            "inside": inside[None],
             "labels": tracing.labels_on(frame).transpose(2, 0, 1),
             "widths": tracing.widths_on(frame),
             "is_traced": np.full((1, 1, 1), tracing.labels is not None),
         }
+        return example | ({"clean": local_contrast(pixels, inside)} if self.options["mentors"] else {})
+
+    def _disturbed(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        lesions, colour, optics = rng.random(3) < self.options["variety"] * np.array([0.2, 0.65, 0.7])
+        if lesions:
+            pixels = augment.add_lesions(pixels, rng, LARGEST_LESION_PX)
+        if colour:
+            pixels = augment.vary_colour(pixels, rng, 0.7)
+        return augment.vary_optics(pixels, rng, worst_reduction=2.6) if optics else pixels
 
     def _patch(self, tracing: Tracing, rng: np.random.Generator) -> Frame:
         field, size, variety = tracing.field, self.options["size"], self.options["variety"]
@@ -115,29 +127,15 @@ class Vessels(Recipe):
         return Frame(Point(*centre), step, size, size, angle, mirrored=rng.random() < 0.5)
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        plain, softened = self._views(batch["image"], batch["inside"])
-        # The two views become an axis of their own, over which the targets broadcast.
-        ours = [each.float().unflatten(0, (2, -1)) for each in network(torch.cat([plain, softened]))]
+        ours = [each.float() for each in network(batch["image"])]
         terms = _against_labels(ours, batch)
         for number, mentor in enumerate(mentors_of(network), 1):
-            theirs = [each.float()[None] for each in mentor(plain)]
-            terms[f"mentor{number}"] = torch.stack(list(_against_labels(theirs, batch).values())).sum()
+            theirs = [each.float() for each in mentor(batch["clean"])]
+            terms[f"mentor{number}"] = total([_against_labels(theirs, batch)])
             terms[f"taught{number}"] = trust(self.progress) * _against_mentor(
                 ours, [each.detach() for each in theirs], batch
             )
         return terms
-
-    def _views(self, pixels: Tensor, inside: Tensor) -> list[Tensor]:
-        """The first is sometimes soft too, as many photographs without masks are."""
-        variety, sometimes = self.options["variety"], augment_batch.sometimes
-        with torch.autocast(pixels.device.type, enabled=False):
-            pixels = sometimes(0.2 * variety, augment_batch.add_lesions(pixels), pixels)
-            pixels = torch.cat([pixels, pixels])
-            pixels = sometimes(0.65 * variety, augment_batch.vary_colour(pixels, 0.7), pixels)
-            plain, other = pixels.chunk(2)
-            views = sometimes(0.25 * variety, augment_batch.soften(plain), plain), augment_batch.soften(other)
-            prepared = augment_batch.local_contrast(torch.cat(views), torch.cat([inside, inside]))
-        return list(prepared.contiguous(memory_format=torch.channels_last).chunk(2))
 
     def validate(self, network: nn.Module) -> dict[str, float]:
         figures = defaultdict(list)
@@ -181,16 +179,14 @@ class Vessels(Recipe):
 def _against_labels(outputs: list[Tensor], batch: Batch) -> dict[str, Tensor]:
     vessel_logits, type_logits, *log_widths = outputs
     labels = batch["labels"] * batch["inside"] / 255
-    vessel = labels[:, :1].expand_as(vessel_logits)
     types = functional.avg_pool2d(labels[:, 1:3], 2)
     traced_type = types.amax(dim=1, keepdim=True)
     # A centreline pixel counts for more, or thin vessels, which have few pixels, would break up.
     emphasis = (1 + 0.5 * labels[:, 3:]) * batch["is_traced"]
     terms = {
-        "vessel": 2 * cross_entropy(vessel_logits, vessel, emphasis),
-        "dice": dice_loss(vessel_logits, vessel, emphasis, axes=(1, 2, 3, 4)),
-        "kind": 0.5
-        * cross_entropy(type_logits, (types / (traced_type + 1e-6)).expand_as(type_logits), traced_type),
+        "vessel": 2 * cross_entropy(vessel_logits, labels[:, :1], emphasis),
+        "dice": dice_loss(vessel_logits, labels[:, :1], emphasis, axes=(0, 1, 2, 3)),
+        "kind": 0.5 * cross_entropy(type_logits, types / (traced_type + 1e-6), traced_type),
     }
     for log_width in log_widths:
         # Wide vessels make the central equivalents, and are few.
@@ -199,16 +195,14 @@ def _against_labels(outputs: list[Tensor], batch: Batch) -> dict[str, Tensor]:
 
 
 def _against_mentor(ours: list[Tensor], theirs: list[Tensor], batch: Batch) -> Tensor:
-    chance = theirs[0][0].sigmoid() * batch["inside"]
-    loss = 3 * cross_entropy(ours[0], chance.expand_as(ours[0]), torch.ones_like(chance))
-    loss += 0.7 * cross_entropy(
-        ours[1], theirs[1].sigmoid().expand_as(ours[1]), functional.avg_pool2d(chance, 2)
-    )
+    chance = theirs[0].sigmoid() * batch["inside"]
+    loss = 3 * cross_entropy(ours[0], chance, torch.ones_like(chance))
+    loss += 0.7 * cross_entropy(ours[1], theirs[1].sigmoid(), functional.avg_pool2d(chance, 2))
     for log_width in ours[2:]:
         loss += _width_loss(log_width, theirs[2], functional.max_pool2d(chance, WIDTH_STRIDE).square())
     return loss
 
 
 def _width_loss(log_width: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    errors = functional.smooth_l1_loss(log_width, target.expand_as(log_width), reduction="none", beta=0.1)
+    errors = functional.smooth_l1_loss(log_width, target, reduction="none", beta=0.1)
     return weighted_mean(errors, weight)
