@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import cv2
@@ -272,6 +272,9 @@ def started(folder, out, *options):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_until(lambda: len(list(out.glob("masks/*"))) > 3)
+    # Masks are written before their rows.
+    with closing(Store(out)) as store:
+        wait_until(store.listing.count)
     return run
 
 
