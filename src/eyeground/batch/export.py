@@ -1,5 +1,6 @@
 """The tables, the report and `run.json` of a result folder, from its store."""
 
+import importlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from eyeground.pipeline.advice import column_rows
 from eyeground.pipeline.columns import COLUMNS, NUMERIC
 from eyeground.readers.content import content_hash
 from eyeground.report.cohort import Cohort
+from eyeground.report.page import compile_report
 from eyeground.report.people import PEOPLE_COLUMNS, call_list
 from eyeground.report.tables import write_table
 from eyeground.report.workbook import MOST_ROWS, MOST_ROWS_UNASKED, write_workbook
@@ -31,6 +33,12 @@ EXPORTED_REVISIONS = "exported revisions"
 def is_behind(store: Store) -> bool:
     """Whether graders have done something that the tables lack."""
     return store.grading.count() != (store.fact(EXPORTED_REVISIONS) or 0)
+
+
+def prepare_export() -> None:
+    """What an export needs before it has rows, which can be done while the workers make them."""
+    compile_report()
+    importlib.import_module("xlsxwriter")
 
 
 def export_folder(store: Store, own: OwnFiles) -> Counter[str]:

@@ -3,12 +3,13 @@
 import importlib.util
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eyeground.batch.export import export_folder
+from eyeground.batch.export import export_folder, prepare_export
 from eyeground.batch.faults import DIED
 from eyeground.batch.folder import claim, upgrade_if_older
 from eyeground.batch.keeper import Keeper
@@ -103,9 +104,11 @@ def _run(run: Run, work: _Work | None, report: RunReport, on_progress: OnProgres
         metadata = report.table.by_file if report.table else None
         own, plan = OwnFiles(store), Plan(store, selection, settings, metadata)
         done = plan.survey(inputs)
-        _work_through(
-            plan, Keeper(store, own), run, report, lambda more: on_progress(done + more, len(inputs))
-        )
+        with ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(prepare_export)
+            _work_through(
+                plan, Keeper(store, own), run, report, lambda more: on_progress(done + more, len(inputs))
+            )
         report.statuses, report.set_aside = export_folder(store, own), own.set_aside
         report.complaints = own.complaints()
         report.unlisted = store.cases.count_unlisted()

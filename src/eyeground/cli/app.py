@@ -1,5 +1,6 @@
 """The `eyeground` command. Commands import what they need when they run, so `--help` is quick."""
 
+import gc
 import io
 import sys
 import traceback
@@ -52,3 +53,6 @@ def main() -> None:
     except Exception:  # noqa: BLE001 - Python's own status for it, 1, means "finished" here
         traceback.print_exc()
         sys.exit(Fault.exit_status)
+    finally:
+        # Python would search all that was imported for garbage before it ends.
+        gc.freeze()

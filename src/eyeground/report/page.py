@@ -38,6 +38,11 @@ def render_report(cohort: Cohort, run: Mapping[str, Any], **lists: Any) -> str:
     return _render("report.html", cohort=cohort, run=run, histograms=histograms, methods=methods, **lists)
 
 
+def compile_report() -> None:
+    for name in ("base.html", "parts.html", "report.html"):
+        _templates().get_template(name)
+
+
 def render_person(
     results: Sequence[Result], visits: Iterable[Row], files: int, run: Mapping[str, Any]
 ) -> str:
