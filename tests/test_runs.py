@@ -28,6 +28,7 @@ from eyeground.batch.settings import Settings
 from eyeground.models import runtime
 from eyeground.models.model import SHIPPED, Model
 from eyeground.store.store import Store
+from eyeground.tasks.catalogue import OPTIONAL
 
 QUICK = ("--tasks", "disc")
 
@@ -187,7 +188,9 @@ def test_the_largest_picture_fits_a_worker_and_a_larger_one_is_not_decoded(tmp_p
 
 
 def test_the_help():
-    assert "--forget" in cli("analyze", "--help")
+    shown = cli("analyze", "--help")
+    assert "--forget" in shown
+    assert ",".join(OPTIONAL) in shown
 
 
 def test_archives_and_documents_are_named(tmp_path):

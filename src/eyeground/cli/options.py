@@ -18,7 +18,8 @@ ModelOption = Annotated[
 ]
 ManifestsArgument = Annotated[list[Path], typer.Argument(help="Manifests, or folders with a manifest.csv.")]
 TasksOption = Annotated[
-    str | None, typer.Option(help="Some of disc,glaucoma,retina,vessels,oct; by default all that apply.")
+    str | None,
+    typer.Option(help="Some of disc,glaucoma,retina,vessels,oct,thickness; by default all that apply."),
 ]
 WorkersOption = Annotated[int | None, typer.Option(min=1, help="Processes; by default, one a core.")]
 ModelFolderOption = Annotated[Path, typer.Option(help="The model folder. The same command resumes in it.")]
