@@ -50,9 +50,10 @@ class Vessels(Recipe):
         "Small vessels far from their trunk are the likeliest to get the wrong type.",
     )
     defaults: ClassVar = {
-        "batch": 6,
+        "batch": 3,
         "rate": 4e-3,
-        "size": 256,
+        # On smaller patches the deepest layers always see the edge, and then misjudge widths in a whole picture.
+        "size": 512,
         "field_diameter": 1024,
         "rim_margin": 2,
         "variety": 1.0,
