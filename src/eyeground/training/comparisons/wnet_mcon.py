@@ -23,7 +23,7 @@ MEASURES = {
 STATISTICS = means(
     **{f"{part}_{short}": f"{part}_{name}" for short, name in MEASURES.items() for part in ("cup", "disc")}
 )
-STEPS = 3000
+STEPS = 1200
 # Accuracies count the background, so they depend on how much of it there is.
 WINDOW_DISC_DIAMETERS = 2.2
 
