@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent import futures
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -22,11 +23,14 @@ from PIL import Image
 
 import eyeground
 from eyeground.batch import stream
+from eyeground.batch.cluster import DaskPool
 from eyeground.batch.pool import head_start
 from eyeground.batch.run import Run, run_analysis
 from eyeground.batch.settings import Settings
+from eyeground.core.errors import ClusterLost
 from eyeground.models import runtime
 from eyeground.models.model import SHIPPED, Model
+from eyeground.pipeline.selection import Selection
 from eyeground.store.store import Store
 from eyeground.tasks.catalogue import OPTIONAL
 
@@ -364,6 +368,21 @@ def test_a_dask_cluster_that_loses_a_worker(many, tmp_path):
         processes[1].kill()
         assert run.wait(120) == 0
     assert (tmp_path / "out/results.csv").read_bytes() == table
+
+
+def test_an_answer_lost_on_its_way_from_the_scheduler_is_not_waited_for(tmp_path, monkeypatch):
+    async def broken(*_):
+        raise ConnectionResetError
+
+    monkeypatch.setattr("distributed.Client._gather_remote", broken)
+    with (
+        cluster(tmp_path, None) as (address, _),
+        closing(DaskPool(address, Selection.of(["disc"], None))) as pool,
+    ):
+        future = pool.submit(abs, -1)
+        assert futures.wait([future], 30).done
+        with pytest.raises(ClusterLost):
+            pool.answer(future)
 
 
 def test_a_scheduler_that_dies_ends_the_run_plainly(many, tmp_path):

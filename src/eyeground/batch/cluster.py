@@ -21,12 +21,14 @@ class DaskPool:
         with needing_extra("cluster", "--scheduler"):
             import distributed
         # It would log a traceback for what is said here in a sentence.
+        for name in ("distributed", "tornado"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         logging.getLogger("distributed.client").disabled = True
         try:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise WrongCall(f"no Dask scheduler answers at {address}") from error
-        self._executor, self._death = self._client.get_executor(pure=False), distributed.KilledWorker
+        self._death = distributed.KilledWorker
         self._threads, self._counted_at = 1, -float(SECONDS_BETWEEN_COUNTS)
         try:
             # Workers that join later are checked by each job.
@@ -48,17 +50,18 @@ class DaskPool:
         return self._threads
 
     def submit(self, function: Callable[[Any], Any], job: Any) -> Future:
+        """The future holds Dask's own. Dask's executor would never end one whose answer was lost on its way."""
+        ended: Future = Future()
         with self._asking():
-            return self._executor.submit(function, job)
+            self._client.submit(function, job, pure=False).add_done_callback(ended.set_result)
+        return ended
 
     def answer(self, future: Future) -> Any:
         """None where the job killed its workers."""
         with self._asking(), suppress(self._death):
-            return future.result()
+            return future.result().result()
 
     def close(self) -> None:
-        with suppress(EyegroundError), self._asking():
-            self._executor.shutdown(wait=False)
         self._client.close()
 
     @contextmanager
