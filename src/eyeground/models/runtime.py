@@ -20,6 +20,8 @@ def open_session(weights: bytes, gpu: bool = False) -> Any:
     options.log_severity_level = 3
     # Each network would keep its peak for good, and leave a worker no room to decode a large picture.
     options.enable_cpu_mem_arena = False
+    # A planned block for all tensors is too large for malloc to keep, and would be faulted in for every picture.
+    options.enable_mem_pattern = False
     providers = ["CPUExecutionProvider"]
     if gpu:
         providers.insert(0, gpu_provider())
