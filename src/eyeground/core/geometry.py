@@ -111,13 +111,13 @@ class Outline:
         """
         start = frame.from_input(self.points)
         end = np.roll(start, -1, axis=0)
-        top, bottom = np.clip(np.ceil((start[:, 1].min(), start[:, 1].max())), 0, frame.height).astype(int)
-        rows = np.arange(top, bottom)[:, None]
-        row, edge = np.nonzero((start[:, 1] <= rows) != (end[:, 1] <= rows))
-        along = (row + top - start[edge, 1]) / (end[edge, 1] - start[edge, 1])
+        top, bottom = np.clip(np.ceil(np.sort([start[:, 1], end[:, 1]], axis=0)), 0, frame.height).astype(int)
+        edge = np.repeat(np.arange(len(start)), bottom - top)
+        row = np.arange(len(edge)) + (bottom - np.cumsum(bottom - top))[edge]
+        along = (row - start[edge, 1]) / (end[edge, 1] - start[edge, 1])
         crossing = start[edge, 0] + along * (end[edge, 0] - start[edge, 0])
         # Read as one long line, the picture changes between outside and inside at every crossing.
-        changes = np.sort((row + top) * frame.width + np.clip(np.ceil(crossing), 0, frame.width).astype(int))
+        changes = np.sort(row * frame.width + np.clip(np.ceil(crossing), 0, frame.width).astype(int))
         runs = np.diff(changes, prepend=0, append=frame.width * frame.height)
         return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(frame.height, frame.width)
 
