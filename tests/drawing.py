@@ -40,7 +40,7 @@ def coverage(points, width):
     return np.clip((width / 2 - distance) / 1.5 + 0.5, 0, 1).astype(np.float32)
 
 
-def traced(arteries=(), veins=(), blur=None):
+def traced(arteries=(), veins=(), blur=None, sureness=8):
     """The vessel map of (points, width) pairs. With `blur` there is a picture too, and the mask is too generous."""
     artery, vein = (
         np.max([np.zeros((SIZE, SIZE), np.float32), *(coverage(*vessel) for vessel in group)], axis=0)
@@ -49,7 +49,7 @@ def traced(arteries=(), veins=(), blur=None):
     chance, green = np.maximum(artery, vein), None
     if blur:
         chance, green = cv2.dilate(chance, None), -cv2.GaussianBlur(chance, (0, 0), blur)
-    return VesselMap.trace(VesselReading(chance, 6 * np.stack([artery, vein]) - 3, None, green), FRAME)
+    return VesselMap.trace(VesselReading(chance, sureness * (2 * np.stack([artery, vein]) - 1), green), FRAME)
 
 
 def measured(vessels, disc=None, temporal=None):

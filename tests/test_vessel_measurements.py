@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import cv2
 import numpy as np
@@ -7,7 +8,7 @@ import skimage
 from drawing import FIELD, FRAME, SIZE, arc_over_chord, measured, ray, traced, turned, wave
 
 from eyeground.core.geometry import Outline, Point
-from eyeground.measure.calibre import knudtson
+from eyeground.measure.calibre import expected_knudtson, knudtson
 from eyeground.measure.thinning import thin
 from eyeground.measure.vessel_graph import VesselType
 from eyeground.measure.vessels import fractal_dimension, is_about, measure_vessels
@@ -63,6 +64,40 @@ def test_an_artery_that_runs_on_a_vein_keeps_its_length_and_width(angle, apart):
 def test_knudtson_gives_the_published_values():
     assert knudtson([100] * 6 + [5], VesselType.ARTERY) == pytest.approx(174.84, abs=0.01)
     assert knudtson([100] * 6, VesselType.VEIN) == pytest.approx(213.76, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_doubtful_vessels_give_the_mean_over_all_their_typings(seed):
+    rng = np.random.default_rng(seed)
+    widths, chances = np.sort(rng.uniform(5, 12, 10))[::-1], rng.uniform(0.1, 1, 10)
+    typings = [np.array(each) for each in product((False, True), repeat=10) if sum(each) >= 3]
+    exact = np.average(
+        [knudtson(widths[each], VesselType.VEIN) for each in typings],
+        weights=[np.where(each, chances, 1 - chances).prod() for each in typings],
+    )
+    rows = np.array([chances, typings[-1 - seed], np.arange(10) < 2])
+    doubtful, sure = expected_knudtson(np.tile(widths, (3, 1)), rows, VesselType.VEIN, 3, 6)
+    assert doubtful == pytest.approx(exact, rel=0.015)
+    assert sure == pytest.approx(knudtson(widths[typings[-1 - seed]], VesselType.VEIN))
+
+
+def test_calibres_do_not_jump_when_a_doubtful_vessel_changes_its_type():
+    vessels, disc = spokes(), Outline.circle(FRAME.centre, 35)
+    vein = int(np.argmax(vessels.graph.types == VesselType.VEIN))
+
+    def avr(vessel_type, doubt):
+        graph = vessels.graph.with_type(vein, vessel_type)
+        assert graph.doubts[vein] == 0
+        graph.doubts[vein] = doubt
+        return measured(replace(vessels, graph=graph), disc)["avr"]
+
+    assert avr(VesselType.ARTERY, 0) > 1.1 * avr(VesselType.VEIN, 0)
+    assert avr(VesselType.ARTERY, 0.48) == pytest.approx(avr(VesselType.VEIN, 0.48), rel=0.01)
+
+
+def test_a_vessel_is_as_doubtful_as_the_network_is_along_it():
+    (doubt,) = traced([(wave(0, 100), 7)], sureness=1).graph.doubts
+    assert doubt == pytest.approx(1 / (1 + np.e), abs=0.02)
 
 
 def spokes():

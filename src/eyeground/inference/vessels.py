@@ -28,9 +28,8 @@ def predict_vessels(
     # The sigmoid, in a third of NumPy's time.
     chance = cv2.divide(inside.view(np.uint8), cv2.exp(-outputs["vessel"][0]) + 1, dtype=cv2.CV_32F)
     types = outputs.get("kind", np.zeros((2, *inside.shape), np.float32))
-    widths = outputs["width"] if model.card.thresholds.get("gauges_widths") else None
     green = image[0 if "gabor" in model.card.preprocessing else 1]
-    return VesselReading(chance, types, widths, green), frame
+    return VesselReading(chance, types, green), frame
 
 
 def vessel_input(

@@ -15,7 +15,7 @@ KNUDTSON_FACTOR = {VesselType.ARTERY: 0.88, VesselType.VEIN: 0.95}
 ON_A_RING, ON_HALF_A_RING = (3, 6), (2, 4)
 RINGS = 11
 # Where an artery runs on a vein, both read as one wide vessel, so a width is a median along the vessel.
-WIDTH_REACH_POINTS = 40
+WIDTH_REACH_POINTS = 60
 # Crossings this close along one vessel are a wobble on the ring.
 SAME_PASSAGE_POINTS = 25
 ARCADE_RINGS_DD = (1.0, 2.0)
@@ -39,14 +39,42 @@ def central_equivalents(graph: VesselGraph, disc: Outline, zone: Zone) -> list[f
     On a ring no vessel is counted beside its own branches, and one missed stretch changes little.
     """
     points, rings = _ring_crossings(graph, zone)
-    widths, types = _usual_widths(graph, disc, points), graph.types[graph.vessel_of[points]]
-    least, most = ON_HALF_A_RING if zone.towards else ON_A_RING
+    widths = _usual_widths(graph, disc, points)
+    # A row for each ring, from its widest vessel down. Where a ring has fewer, the chances are 0.
+    order = np.lexsort((-widths, rings))
+    places = rings, np.arange(len(rings)) - np.searchsorted(rings, rings)
+    table = np.zeros((2, RINGS, places[1].max(initial=0) + 1))
+    counted = ON_HALF_A_RING if zone.towards else ON_A_RING
     found: list[float | None] = []
     for vessel_type in KNUDTSON_FACTOR:
-        by_ring = (sorted(widths[(rings == ring) & (types == vessel_type)].tolist()) for ring in range(RINGS))
-        equivalents = [knudtson(each[-most:], vessel_type) for each in by_ring if len(each) >= least]
+        table[:, *places] = widths[order], graph.chances_of(vessel_type)[graph.vessel_of[points[order]]]
+        equivalents = expected_knudtson(table[0], table[1], vessel_type, *counted)
         found.append(sum(equivalents) / len(equivalents) if len(equivalents) > RINGS / 2 else None)
     return found
+
+
+def expected_knudtson(
+    widths: np.ndarray, chances: np.ndarray, vessel_type: VesselType, least: int, most: int
+) -> list[float]:
+    """Of the `most` widest, for each row that probably has `least` vessels of the type. Rows go from the widest down.
+
+    A vessel counts by its chance to be of the type. Taken for sure, one doubtful vessel would move both
+    equivalents by up to a tenth from one photograph to the next.
+    """
+    # The chance that just so many are taken so far; and that each vessel is taken as the first, second and so on.
+    taken = np.tile(np.eye(1, most + 1), (len(widths), 1))
+    ranks = np.zeros((widths.shape[1], len(widths), most))
+    for rank, chance in zip(ranks, chances.T, strict=True):
+        rank[:] = chance[:, None] * taken[:, :-1]
+        taken[:, :-1] -= rank
+        taken[:, 1:] += rank
+    ranked = np.einsum("vrk,rv->rk", ranks, widths) / np.maximum(ranks.sum(axis=0), 1e-12)
+    return [
+        sum(share * knudtson(row[:count], vessel_type) for count, share in enumerate(shares, least) if share)
+        / sum(shares)
+        for row, shares in zip(ranked.tolist(), taken[:, least:].tolist(), strict=True)
+        if sum(shares) > 0.5
+    ]
 
 
 def _usual_widths(graph: VesselGraph, disc: Outline, points: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ STEP, REACH = 0.75, 18.0
 STEPS = np.arange(0, REACH, STEP, dtype=np.float32)
 # OpenCV remaps at most 32,767 rows at once.
 BLOCK = 30_000
+SUREST = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +20,6 @@ class VesselReading:
 
     chance: np.ndarray
     type_logits: np.ndarray
-    #: Of widths in the grid's pixels, from a network that gauges them.
-    log_widths: np.ndarray | None = None
     #: The photograph's green against its background, on the grid itself.
     green: np.ndarray | None = None
 
@@ -50,10 +49,11 @@ class VesselReading:
         total = shares.sum(axis=1) + 1e-6
         return shares @ steps / total, np.maximum(STEP * total, 1.0)
 
-    def gauged_widths(self, points: np.ndarray, is_vein: np.ndarray) -> np.ndarray:
-        assert self.log_widths is not None
-        artery, vein = (self._sample(each, points, points, STEPS[:1])[:, 0] for each in self.log_widths)
-        return np.exp(np.where(is_vein, vein, artery))
+    def artery_odds(self, points: np.ndarray) -> np.ndarray:
+        """Log-odds against a vein, bounded so that no point outweighs many."""
+        x, y = (points * self.type_logits.shape[2] / self.chance.shape[1]).astype(int).T
+        artery, vein = (plane.take(y * plane.shape[1] + x, mode="clip") for plane in self.type_logits)
+        return np.clip((artery - vein) / 2, -SUREST, SUREST)
 
     def darkness(self, points: np.ndarray, normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         assert self.green is not None

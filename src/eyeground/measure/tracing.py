@@ -6,11 +6,12 @@ from itertools import combinations
 import numpy as np
 
 from eyeground.core.geometry import Frame
+from eyeground.core.maths import sigmoid
 from eyeground.measure import curves
 from eyeground.measure.edges import ACROSS, find_edges
 from eyeground.measure.junctions import PIXELS_A_WITNESS, Arms, group_arms, pair_arms, settle_types
 from eyeground.measure.overlaps import shared_branches
-from eyeground.measure.profiles import VesselReading
+from eyeground.measure.profiles import SUREST, VesselReading
 from eyeground.measure.skeleton import Branch, find_branches
 from eyeground.measure.vessel_graph import VesselGraph, VesselType
 
@@ -21,6 +22,7 @@ DISTRUSTED = 0.02
 # That of a width from the mask, beside one from the picture.
 FROM_THE_MASK = 0.1
 TRUNK_EXCESS = 1.2
+DOUBT_STEP = 1 / 32
 #: The log-odds of each of the two branches that a shared one becomes.
 CERTAIN = 20.0
 
@@ -36,7 +38,7 @@ def trace_vessels(reading: VesselReading, mask: np.ndarray, frame: Frame) -> Ves
         index for index in shared_branches(branches, reading.type_logits, frame.width) if index not in links
     ]
     veins = _split(shared, branches, arms, junctions)
-    evidence = _evidence(branches, reading.type_logits, frame.width)
+    evidence = _evidence(branches, reading)
     evidence[shared], evidence[veins] = CERTAIN, -CERTAIN
     leaning = np.tanh(evidence / 2).tolist()
     pairs = [pair_arms(members, arms, leaning) for members in junctions]
@@ -60,12 +62,9 @@ def trace_vessels(reading: VesselReading, mask: np.ndarray, frame: Frame) -> Ves
         reading, branches, entries, vessel_of_segment, junctions, strands
     )
     vessel_of = vessel_of_segment[segment_of]
-    blur = None
+    is_alone, blur = ~(strands[0] | strands[1])[segment_of], None
     if reading.green is not None:
-        is_alone = ~(strands[0] | strands[1])[segment_of]
         widths, trust, blur = _from_the_picture(reading, points, normals, vessel_of, widths, trust, is_alone)
-    if reading.log_widths is not None:
-        widths = reading.gauged_widths(points, odds[vessel_of] < 0)
     widths = curves.local_mean(widths, vessel_of, 3.0, trust**2)
     types = np.select(
         [odds > LEAST_TYPE_ODDS, odds < -LEAST_TYPE_ODDS],
@@ -82,6 +81,7 @@ def trace_vessels(reading: VesselReading, mask: np.ndarray, frame: Frame) -> Ves
         types.astype(np.uint8),
         forks,
         frame.to_input(crossings),
+        doubts=_doubts(reading.artery_odds(points) * np.sign(odds)[vessel_of], vessel_of, is_alone),
         blur_px=blur and blur * frame.step,
         shared_px=POINT_STEP * frame.step * int(strands[1][segment_of].sum()),
     )
@@ -99,15 +99,16 @@ def _split(shared: list[int], branches: list[Branch], arms: Arms, junctions: lis
     return list(twins.values())
 
 
-def _evidence(branches: list[Branch], type_logits: np.ndarray, mask_width: int) -> np.ndarray:
-    x, y = (
-        (np.concatenate([branch.pixels for branch in branches]) * type_logits.shape[2] / mask_width)
-        .astype(int)
-        .T
-    )
+def _evidence(branches: list[Branch], reading: VesselReading) -> np.ndarray:
     owner = np.repeat(np.arange(len(branches)), [len(branch.pixels) for branch in branches])
-    artery, vein = type_logits[:, y, x]
-    return np.bincount(owner, np.clip((artery - vein) / 2, -4, 4)) / PIXELS_A_WITNESS
+    odds = reading.artery_odds(np.concatenate([branch.pixels for branch in branches]))
+    return np.bincount(owner, odds) / PIXELS_A_WITNESS
+
+
+def _doubts(support: np.ndarray, vessel_of: np.ndarray, is_alone: np.ndarray) -> np.ndarray:
+    """From a vessel's mean log-odds for its type. A network errs on a whole vessel, so length adds no certainty."""
+    means = np.bincount(vessel_of, np.where(is_alone, support, SUREST)) / np.bincount(vessel_of)
+    return np.round(sigmoid(-means.clip(0)) / DOUBT_STEP).astype(np.float32) * DOUBT_STEP
 
 
 def _chains(branches: list[int], onward: dict[int, int]) -> list[list[int]]:

@@ -60,6 +60,8 @@ class VesselGraph:
     forks: np.ndarray
     #: Where four or more arms meet.
     crossings: np.ndarray
+    #: For each vessel, the chance that it is of the other type, at most a half.
+    doubts: np.ndarray = field(kw_only=True)
     #: The spread of the wide vessels' edges in the photograph; None for a graph from masks alone.
     blur_px: float | None = field(default=None, kw_only=True)
     #: The length over which an artery and a vein run together, which `length_px` counts for each.
@@ -105,6 +107,12 @@ class VesselGraph:
         return replace(self, points=points, widths_px=widths)
 
     def with_type(self, vessel: int, vessel_type: VesselType) -> VesselGraph:
-        types = self.types.copy()
-        types[vessel] = vessel_type
-        return replace(self, types=types)
+        """As a person has decided, beyond doubt."""
+        types, doubts = self.types.copy(), self.doubts.copy()
+        types[vessel], doubts[vessel] = vessel_type, 0
+        return replace(self, types=types, doubts=doubts)
+
+    def chances_of(self, vessel_type: VesselType) -> np.ndarray:
+        """That each vessel is an artery, or a vein. An undecided one is neither."""
+        chances = np.where(self.types == vessel_type, 1 - self.doubts, self.doubts)
+        return chances * (self.types != VesselType.UNDECIDED)

@@ -27,8 +27,9 @@ METHODS = {
     "retinopathy on the international scale {wilkinson}.",
     "vessels": "Arteries and veins were segmented by a neural network and thinned to centrelines {guo}. "
     "Widths were taken at half the depth of the green profile, corrected for the picture's blur. The central "
-    "retinal artery and vein equivalents combined the six widest vessels of each type {knudtson}, averaged over "
-    "rings from 1 to 1.5 disc diameters from the disc's centre. Tortuosity was measured as arc over chord, as mean "
+    "retinal artery and vein equivalents combined the six widest vessels of each type {knudtson}, each "
+    "counted by the probability of its type, averaged over rings "
+    "from 1 to 1.5 disc diameters from the disc's centre. Tortuosity was measured as arc over chord, as mean "
     "absolute curvature {hart} and as tortuosity density {grisan}, and fractal dimension by box counting.",
     "oct": "Macular OCT B-scans were classified by a neural network.",
     "thickness": "On OCT, retinal thickness was measured from the inner limiting membrane to Bruch's membrane, and "

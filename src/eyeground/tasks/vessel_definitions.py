@@ -4,7 +4,8 @@ from eyeground.core.columns import Column
 from eyeground.measure.vessel_columns import IN_THE_MACULA, VESSEL_GROUPS, vessel_column
 
 CALIBRES = {
-    "crae_px": "Central retinal artery equivalent: Knudtson's six widest, averaged over rings in zone B",
+    "crae_px": "Central retinal artery equivalent: Knudtson's six widest, each by its chance to be an artery, "
+    "averaged over rings in zone B",
     "crve_px": "Central retinal vein equivalent, in the same way",
     "avr": "CRAE over CRVE",
     "crae_temporal_px": "CRAE of the four widest in zone B's temporal half, which a disc near the edge leaves in view",

@@ -116,6 +116,7 @@ class VesselsTask(Task[VesselFinding]):
             "widths": records.curve_record(graph.widths_px, quantum(frame.step), order=1),
             "owners": np.diff([graph.segment_of, graph.vessel_of], prepend=0).astype(np.int32),
             "types": graph.types,
+            "doubts": graph.doubts,
             "forks": graph.forks,
             "crossings": graph.crossings,
             "blur": graph.blur_px,
@@ -133,6 +134,7 @@ class VesselsTask(Task[VesselFinding]):
             segment_of,
             vessel_of,
             *rest,
+            doubts=record.get("doubts", np.zeros(len(record["types"]), np.float32)),
             blur_px=record.get("blur"),
             shared_px=record.get("shared", 0),
         )
