@@ -57,8 +57,8 @@ class Adaptation(Recipe):
     """A task's own recipe, with frozen batch norms and the terms for alignment and size."""
 
     def __init__(self, inner: Recipe, parent: Model) -> None:
-        inner.parent_thresholds = parent.card.thresholds
-        self.inner, self.parent = inner, parent
+        inner.parent = parent
+        self.inner, self.thresholds = inner, parent.card.thresholds
         shared = ("task", "summary", "outputs", "labels", "limits", "preprocessing", "any_size")
         vars(self).update(vars(inner) | {name: getattr(inner, name) for name in shared})
 
@@ -101,7 +101,7 @@ class Adaptation(Recipe):
 
     def calibrate(self, model: Model) -> dict[str, Any]:
         """A handful of local cases would calibrate worse than the starting model's validation data did."""
-        return self.parent.card.thresholds
+        return self.thresholds
 
 
 def adapt(job: TrainingRun, on_step: OnStep | None = None) -> Verdict:

@@ -71,7 +71,7 @@ def network(
     recipe_type = _recipe_type(recipe or (trained.card.recipe if trained else ""))
     # A network depends on the options alone, so it needs no data.
     builder = recipe_type.__new__(recipe_type)
-    builder.parent_thresholds = trained.card.thresholds if trained else {}
+    builder.parent = trained
     builder.options = job.recipe_options(recipe_type, _as_text(settings))
     if not trained:
         return builder.network(pretrained=bool(builder.options["pretrained"]))

@@ -53,10 +53,17 @@ def operating_point(chances: np.ndarray, cases: Cases, specificity: float) -> di
     }
 
 
-def best_mask_level(maps: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:
+def best_mask_level(
+    maps: Sequence[tuple[np.ndarray, np.ndarray]], weights: Sequence[float] | None = None
+) -> float:
     """The probability with the best mean Dice, from pairs of logits and the true mask."""
     chances = [(sigmoid(logits), truth) for logits, truth in maps]
-    return max(MASK_LEVELS, key=lambda level: sum(dice(found > level, truth) for found, truth in chances))
+    return max(
+        MASK_LEVELS,
+        key=lambda level: np.average(
+            [dice(found > level, truth) for found, truth in chances], weights=weights
+        ),
+    )
 
 
 def gate(scores: Sequence[float], usual: float, loosest: float) -> float:

@@ -58,14 +58,20 @@ def check_agreement(network: nn.Module, weights: bytes, images: torch.Tensor) ->
             raise EyegroundError(f"the exported model differs from the trained one by {gap:.3g}")
 
 
-def load_weights(network: nn.Module, model: Model, only: tuple[str, ...] = ("",)) -> None:
-    """Set `network`, or the weights whose names start with `only`, to those of a model of the same recipe."""
+def stored_weights(model: Model) -> dict[str, onnx.TensorProto]:
+    """By the names that they have in PyTorch."""
     stored = {
         tensor.name.removesuffix(HALF_SUFFIX): tensor
         for tensor in onnx.load_from_string(model.weights()).graph.initializer
     }
     for old, new in RENAMED.items():
         stored |= {name.replace(old, new): tensor for name, tensor in stored.items()}
+    return stored
+
+
+def load_weights(network: nn.Module, model: Model, only: tuple[str, ...] = ("",)) -> None:
+    """Set `network`, or the weights whose names start with `only`, to those of a model of the same recipe."""
+    stored = stored_weights(model)
     for name, value in network.state_dict().items():
         is_stored = not name.endswith("num_batches_tracked") and not name.startswith(
             getattr(network, "training_only", ())

@@ -116,7 +116,7 @@ def run_recipe(recipe: Recipe, job: TrainingRun, command: str, on_step: OnStep |
         cv2.setNumThreads(job.threads)
     torch.manual_seed(job.seed)
     recipe.workers, downloads = job.workers, bool(options["pretrained"]) and state.steps == 0
-    recipe.parent_thresholds = parent.card.thresholds if parent else {}
+    recipe.parent = parent
     network = recipe.network(pretrained=downloads and parent is None)
     if parent:
         load_weights(network, parent)

@@ -57,8 +57,8 @@ class Recipe(ABC):
         self.samples = samples
         self.options = options
         self.weights = weights
-        #: The thresholds of the model that the run starts from, if any.
-        self.parent_thresholds: Mapping[str, Any] = {}
+        #: The model that the run starts from, if any.
+        self.parent: Model | None = None
         #: The rows that `prepare` really took. The card counts these.
         self.learnt_from: list[Sample] = []
         self.train = [sample for sample in samples if sample.split == "train" and self.uses(sample)]

@@ -1,8 +1,4 @@
-"""Vessel networks. Each gives vessel logits at full size, and artery and vein logits (given a vessel) at half size.
-
-All but `NarrowUNet` also give, at a quarter of the size, the logarithm of the width in pixels that an artery and
-that a vein there has.
-"""
+"""Vessel networks. Each gives vessel logits at full size, and at half size those of artery and vein, given a vessel."""
 
 from itertools import pairwise
 
@@ -11,8 +7,6 @@ from torch.nn import functional
 
 from eyeground.training.networks.blocks import Decoder, Residual, convolution
 from eyeground.training.networks.pretrained import Encoder
-
-USUAL_LOG_WIDTH = 1.3
 
 
 class Separable(nn.Module):
@@ -32,45 +26,38 @@ class Separable(nn.Module):
 
 
 class Heads(nn.Module):
-    """From features at `stride`, of which each cell predicts its own pixels."""
+    """From features at half size, of which each cell predicts its own four pixels."""
 
-    def __init__(self, width: int, stride: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.stride = stride
-        self.vessel = nn.Conv2d(width, stride**2, 1)
-        self.kind = nn.Conv2d(width, stride**2 // 2, 1)
-        self.width = nn.Conv2d(width, 2, 4 // stride, 4 // stride)
-        nn.init.constant_(self.width.get_parameter("bias"), USUAL_LOG_WIDTH)
+        self.vessel = nn.Conv2d(width, 4, 1)
+        self.kind = nn.Conv2d(width, 2, 1)
 
     def forward(self, features: Tensor) -> tuple[Tensor, ...]:
-        return (
-            functional.pixel_shuffle(self.vessel(features), self.stride),
-            functional.pixel_shuffle(self.kind(features), self.stride // 2),
-            self.width(features),
-        )
+        return functional.pixel_shuffle(self.vessel(features), 2), self.kind(features)
 
 
 class VesselNet(nn.Module):
     """A U-Net that is cheap enough for a megapixel, and sees far enough to follow a vessel to its trunk."""
 
-    WIDTHS = (32, 48, 80, 144)
+    WIDTHS = (16, 32, 48, 80, 144)
     #: The kernels of each level's blocks, on the way down and on the way up.
     DOWN = ((3, 3), (3, 5), (5, 5, 5), (7, 7, 7, 7))
-    UP = ((3, 3, 3), (5, 3), (5, 5))
+    UP = ((3,), (3, 3, 3), (5, 3), (5, 5))
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = convolution(3, 16, 4, 2)
+        self.stem = convolution(3, self.WIDTHS[0], 4, 2)
         self.down = nn.ModuleList(
             nn.Sequential(convolution(before, after, stride=2), *(Separable(after, each) for each in kernels))
-            for (before, after), kernels in zip(pairwise((16, *self.WIDTHS)), self.DOWN, strict=True)
+            for (before, after), kernels in zip(pairwise(self.WIDTHS), self.DOWN, strict=True)
         )
         self.lift = nn.ModuleList(convolution(low, width, 1)[:2] for width, low in pairwise(self.WIDTHS))
         self.up = nn.ModuleList(
             nn.Sequential(*(Separable(width, each) for each in kernels))
             for width, kernels in zip(self.WIDTHS, self.UP, strict=False)
         )
-        self.heads = Heads(self.WIDTHS[0], 4)
+        self.heads = Heads(self.WIDTHS[0])
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         pyramid = [self.stem(image)]
@@ -92,7 +79,7 @@ class VesselMentor(nn.Module):
         self.stem = nn.Sequential(convolution(3, 32, 6, 2), convolution(32, 32))
         self.decoder = Decoder((32, *encoder.widths[1:]), (32, 64, 128, 192))
         self.finish = Residual(32)
-        self.heads = Heads(32, 2)
+        self.heads = Heads(32)
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         return self.heads(self.finish(self.decoder([self.stem(image), *self.encoder(image)[1:]])))

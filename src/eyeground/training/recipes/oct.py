@@ -169,7 +169,8 @@ class Oct(JointVote):
         return {name: value for name, value in figures.items() if not np.isnan(value)}
 
     def calibrate(self, model: Model) -> dict[str, Any]:
-        learnt = {*map(_finding, self.learnt_from), *self.parent_thresholds.get("findings", ())}
+        inherited = self.parent.card.thresholds.get("findings", ()) if self.parent else ()
+        learnt = {*map(_finding, self.learnt_from), *inherited}
         return super().calibrate(model) | {
             "least_normal": 0.8,
             "least_disease": 0.4,

@@ -1,4 +1,4 @@
-"""Vessels, arteries and veins, and their widths, from patches at one field diameter."""
+"""Vessels, arteries and veins, from patches at one field diameter."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -19,12 +19,13 @@ from eyeground.inference.vessels import vessel_input
 from eyeground.models.model import Model
 from eyeground.training import augment
 from eyeground.training.calibration import best_mask_level
-from eyeground.training.losses.masked import cross_entropy, dice_loss, weighted_mean
+from eyeground.training.export import stored_weights
+from eyeground.training.losses.masked import cross_entropy, dice_loss
 from eyeground.training.mentor import MENTOR_DEFAULTS, mentors_of, total, trust
 from eyeground.training.networks.pretrained import Encoder
 from eyeground.training.networks.vessel_net import NarrowUNet, VesselMentor, VesselNet
 from eyeground.training.recipe import Batch, Example, Recipe, answers
-from eyeground.training.tracings import WIDTH_STRIDE, Tracing, load_tracing
+from eyeground.training.tracings import Tracing, load_tracing
 
 MOST_UNTRACED_A_SET = {"teacher": 60, "mentors": 150}
 # The rim of a bright cup looks like a wide vessel, and only a small part of each picture shows it.
@@ -37,12 +38,12 @@ class Vessels(Recipe):
 
     `variety` scales how much patches are disturbed, and `turn_deg` is how far most are turned. Photographs without
     masks show it more cameras and diseases: `mentors` answer for them, or a `teacher` model traces them beforehand.
+    The teacher also says which vessels are arteries where a mask does not.
     """
 
     task = "vessels"
-    summary = (
-        "Segments vessels, tells arteries from veins and gauges their widths, on a field of 1,024 pixels."
-    )
+    summary = "Segments vessels and tells arteries from veins, on a field of 1,024 pixels."
+    outputs = ("vessel", "kind")
     labels = ("vessel", "artery", "vein")
     limits = (
         "Trained on fields of 30 to 50 degrees.",
@@ -59,6 +60,8 @@ class Vessels(Recipe):
         "variety": 1.0,
         "turn_deg": augment.USUAL_TURN_DEG,
         "teacher": "",
+        # For the end of a training: a few patches give the batch norms other statistics than analysis has.
+        "fixed_norms": 0,
         **MENTOR_DEFAULTS,
     }
     preprocessing = ("field_diameter", "rim_margin")
@@ -69,17 +72,9 @@ class Vessels(Recipe):
         is_taught = bool(self.options["teacher"] or self.options["mentors"])
         return "vessel" in sample.masks or (is_taught and not sample.is_oct)
 
-    @property
-    def is_narrow(self) -> bool:
-        """Whether the run starts from a model of release 0.1's network, which gauges no widths."""
-        return bool(self.parent_thresholds) and "gauges_widths" not in self.parent_thresholds
-
-    @property
-    def outputs(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("vessel", "kind") if self.is_narrow else ("vessel", "kind", "width")
-
     def network(self, pretrained: bool) -> nn.Module:
-        return NarrowUNet() if self.is_narrow else VesselNet()
+        is_narrow = self.parent and "head.bias" in stored_weights(self.parent)
+        return NarrowUNet() if is_narrow else VesselNet()
 
     def mentor(self, encoder: str, pretrained: bool) -> nn.Module:
         return VesselMentor(Encoder(encoder, pretrained))
@@ -89,8 +84,7 @@ class Vessels(Recipe):
         untraced = [sample for sample in self.train if "vessel" not in sample.masks]
         self.train = [sample for sample in self.train if "vessel" in sample.masks]
         self.train += self.thinned(untraced, MOST_UNTRACED_A_SET["teacher" if teacher else "mentors"])
-        diameter = self.options["field_diameter"]
-        self.images = self.pool(self.train, lambda sample: load_tracing(sample, teacher, diameter))
+        self.images = self.pool(self.train, lambda sample: load_tracing(sample, teacher))
 
     def example(self, rng: np.random.Generator) -> Example:
         tracing = self.images.draw(rng)
@@ -101,7 +95,6 @@ class Vessels(Recipe):
             "image": local_contrast(self._disturbed(pixels, rng), inside),
             "inside": inside[None],
             "labels": tracing.labels_on(frame).transpose(2, 0, 1),
-            "widths": tracing.widths_on(frame),
             "is_traced": np.full((1, 1, 1), tracing.labels is not None),
         }
         return example | ({"clean": local_contrast(pixels, inside)} if self.options["mentors"] else {})
@@ -128,6 +121,10 @@ class Vessels(Recipe):
         return Frame(Point(*centre), step, size, size, angle, mirrored=rng.random() < 0.5)
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        if self.options["fixed_norms"]:
+            network.eval()
+            for mentor in mentors_of(network):
+                mentor.train()
         ours = [each.float() for each in network(batch["image"])]
         terms = _against_labels(ours, batch)
         for number, mentor in enumerate(mentors_of(network), 1):
@@ -140,8 +137,8 @@ class Vessels(Recipe):
 
     def validate(self, network: nn.Module) -> dict[str, float]:
         figures = defaultdict(list)
-        for name, image, labels, widths in self._checked:
-            vessel, kind, *width = (each[0].numpy() for each in answers(network, [image]))
+        for name, image, labels in self._checked:
+            vessel, kind = (each[0].numpy() for each in answers(network, [image]))
             found, is_artery = (
                 (vessel[0] > 0) & image.any(axis=0),
                 np.kron(kind[0] > kind[1], np.ones((2, 2), bool)),
@@ -151,59 +148,42 @@ class Vessels(Recipe):
                 figures[f"val_type_accuracy_{name}"].append(
                     (is_artery == labels[..., 1])[typed & found].mean()
                 )
-            if width and widths.any():
-                is_gauged: np.ndarray = widths > 0
-                errors: np.ndarray = width[0][is_gauged] - np.log(widths[is_gauged])
-                figures[f"val_width_error_{name}"].append(np.abs(errors).mean())
         return {name: float(np.mean(values)) for name, values in figures.items()}
 
     @cached_property
-    def _checked(self) -> list[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
+    def _checked(self) -> list[tuple[str, np.ndarray, np.ndarray]]:
         return [self._check(sample) for sample in self.val if "vessel" in sample.masks]
 
-    def _check(self, sample: Sample) -> tuple[str, np.ndarray, np.ndarray, np.ndarray]:
-        tracing = load_tracing(sample, None, self.options["field_diameter"])
+    def _check(self, sample: Sample) -> tuple[str, np.ndarray, np.ndarray]:
+        tracing = load_tracing(sample, None)
         assert tracing
         image, _, frame = vessel_input(self.options, tracing.picture, tracing.field, mirrored=False)
-        return sample.dataset, image, tracing.labels_on(frame) > 127, tracing.widths_on(frame)
+        return sample.dataset, image, tracing.labels_on(frame) > 127
 
     def calibrate(self, model: Model) -> dict[str, Any]:
         maps = [
             (np.where(image.any(axis=0), model.run(image[None])["vessel"][0, 0], -np.inf), labels[..., 0])
-            for _, image, labels, _ in self._checked
+            for _, image, labels in self._checked
         ]
-        return {"vessel": best_mask_level(maps) if maps else 0.5} | (
-            {} if self.is_narrow else {"gauges_widths": True}
-        )
+        weights = [self.weights.get(name, 1.0) for name, _, _ in self._checked]
+        return {"vessel": best_mask_level(maps, weights) if maps else 0.5}
 
 
 def _against_labels(outputs: list[Tensor], batch: Batch) -> dict[str, Tensor]:
-    vessel_logits, type_logits, *log_widths = outputs
+    vessel_logits, type_logits = outputs
     labels = batch["labels"] * batch["inside"] / 255
     types = functional.avg_pool2d(labels[:, 1:3], 2)
     traced_type = types.amax(dim=1, keepdim=True)
     # A centreline pixel counts for more, or thin vessels, which have few pixels, would break up.
     emphasis = (1 + 0.5 * labels[:, 3:]) * batch["is_traced"]
-    terms = {
+    return {
         "vessel": 2 * cross_entropy(vessel_logits, labels[:, :1], emphasis),
         "dice": dice_loss(vessel_logits, labels[:, :1], emphasis, axes=(0, 1, 2, 3)),
         "kind": 0.5 * cross_entropy(type_logits, types / (traced_type + 1e-6), traced_type),
     }
-    for log_width in log_widths:
-        # Wide vessels make the central equivalents, and are few.
-        terms["width"] = 0.7 * _width_loss(log_width, batch["widths"].clamp(min=0.1).log(), batch["widths"])
-    return terms
 
 
 def _against_mentor(ours: list[Tensor], theirs: list[Tensor], batch: Batch) -> Tensor:
     chance = theirs[0].sigmoid() * batch["inside"]
     loss = 3 * cross_entropy(ours[0], chance, torch.ones_like(chance))
-    loss += 0.7 * cross_entropy(ours[1], theirs[1].sigmoid(), functional.avg_pool2d(chance, 2))
-    for log_width in ours[2:]:
-        loss += _width_loss(log_width, theirs[2], functional.max_pool2d(chance, WIDTH_STRIDE).square())
-    return loss
-
-
-def _width_loss(log_width: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    errors = functional.smooth_l1_loss(log_width, target, reduction="none", beta=0.1)
-    return weighted_mean(errors, weight)
+    return loss + 0.7 * cross_entropy(ours[1], theirs[1].sigmoid(), functional.avg_pool2d(chance, 2))
