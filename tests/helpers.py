@@ -22,6 +22,7 @@ def cli(*arguments, expect=0, **options):
     done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
+    assert "leaked" not in done.stderr
     return done.stdout + done.stderr
 
 

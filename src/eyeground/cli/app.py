@@ -54,5 +54,7 @@ def main() -> None:
         traceback.print_exc()
         sys.exit(Fault.exit_status)
     finally:
-        # Python would search all that was imported for garbage before it ends.
-        gc.freeze()
+        # Python would search all that was imported for garbage before it ends. PyTorch's Triton needs that
+        # search, or it prints a list of leaks.
+        if "torch" not in sys.modules:
+            gc.freeze()
