@@ -22,6 +22,8 @@ def test_a_gate_loosens_for_good_pictures_within_its_bounds():
 def test_the_mask_level_is_where_the_classes_part():
     chances = np.linspace(0.005, 0.995, 100)
     assert best_mask_level([(np.log(chances / (1 - chances)), chances > 0.36)]) == 0.36
+    schools = [(np.log(chances / (1 - chances)), chances > level) for level in (0.36, 0.6)]
+    assert (best_mask_level(schools, [9, 1]), best_mask_level(schools, [1, 9])) == (0.36, 0.6)
 
 
 def calibrated(name, labelled, monkeypatch, output, shift):

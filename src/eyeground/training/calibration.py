@@ -58,12 +58,8 @@ def best_mask_level(
 ) -> float:
     """The probability with the best mean Dice, from pairs of logits and the true mask."""
     chances = [(sigmoid(logits), truth) for logits, truth in maps]
-    return max(
-        MASK_LEVELS,
-        key=lambda level: np.average(
-            [dice(found > level, truth) for found, truth in chances], weights=weights
-        ),
-    )
+    scores = [[dice(found > level, truth) for found, truth in chances] for level in MASK_LEVELS]
+    return MASK_LEVELS[int(np.average(scores, axis=1, weights=weights).argmax())]
 
 
 def gate(scores: Sequence[float], usual: float, loosest: float) -> float:
