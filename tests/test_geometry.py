@@ -119,3 +119,16 @@ def test_a_field_may_fill_the_frame():
     field = find_field(Picture.of(photograph()[130:470, 110:490].copy()))
     assert not field.has_rim
     assert field.outline.area == pytest.approx(340 * 380, rel=0.02)
+
+
+@pytest.mark.parametrize("size", [(1600, 1200), (1602, 1204), (1601, 1203)])
+def test_overviews_that_share_a_halved_copy_keep_every_place(size):
+    spot = np.array([1411.0, 977.0])
+    rows, columns = np.indices(size[::-1])
+    levels = 250 * np.exp(-((columns - spot[0]) ** 2 + (rows - spot[1]) ** 2) / (2 * 30**2))
+    picture = Picture.of(np.dstack([levels.round().astype(np.uint8)] * 3))
+    for cells in (100, 200, 400):
+        frame = Frame.square(Point(830, 610), 1700, cells, 10)
+        seen = view(picture, frame)[..., 0]
+        middle = [np.average(axis, weights=seen) for axis in np.indices(seen.shape)[::-1]]
+        assert frame.to_input(np.array(middle)) == pytest.approx(spot, abs=0.2)

@@ -73,7 +73,7 @@ class Outline:
     def height(self) -> float:
         return float(np.ptp(self.points[:, 1]))
 
-    @property
+    @cached_property
     def area(self) -> float:
         return abs(float(self._edge_areas.sum()))
 
@@ -82,7 +82,7 @@ class Outline:
         """Diameter of the circle with the same area."""
         return 2 * math.sqrt(self.area / math.pi)
 
-    @property
+    @cached_property
     def centre(self) -> Point:
         """Centroid of the enclosed region."""
         shifted = self.points - self.points.mean(axis=0)

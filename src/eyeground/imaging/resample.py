@@ -1,6 +1,8 @@
 """Moving pixels between the input and a working grid."""
 
 import math
+from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -10,11 +12,18 @@ from eyeground.core.images import Picture
 
 # The blur that a pixel already carries, as a Gaussian's sigma in its own widths.
 PIXEL_SIGMA = 0.35
+_halves: WeakKeyDictionary[Picture, Picture] = WeakKeyDictionary()
 
 
 def view(picture: Picture, frame: Frame) -> np.ndarray:
     """The picture as seen on `frame`; beyond its edge, the edge's own colours."""
-    return resample(picture.pixels, frame, (picture.width, picture.height), cv2.BORDER_REPLICATE)
+    pixels = picture.pixels
+    # Six overviews of a photograph would each halve all of it. An odd side would be moved by halving.
+    if frame.step * pixels.shape[1] / picture.width >= 3 and not (len(pixels) % 2 or pixels.shape[1] % 2):
+        if picture not in _halves:
+            _halves[picture] = replace(picture, pixels=_halved(pixels))
+        return view(_halves[picture], frame)
+    return resample(pixels, frame, (picture.width, picture.height), cv2.BORDER_REPLICATE)
 
 
 def view_mask(mask: np.ndarray, frame: Frame) -> np.ndarray:
@@ -45,7 +54,7 @@ def resample(
 
     # Halving is several times quicker than an area filter of any other ratio.
     while step >= 2 and min(region.shape[:2]) >= 4:
-        region = cv2.resize(region, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        region = _halved(region)
         matrix, step = _rescaled(matrix, np.full(2, 0.5)), step / 2
     if step > 1.25:
         region = cv2.GaussianBlur(region, (3, 3), PIXEL_SIGMA * math.sqrt(step**2 - 1))
@@ -60,6 +69,10 @@ def project(values: np.ndarray, frame: Frame, target: Frame, *, nearest: bool = 
     matrix = np.column_stack([x_axis - origin, y_axis - origin, origin])
     flags = (cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(values, matrix, (target.width, target.height), flags=flags)
+
+
+def _halved(pixels: np.ndarray) -> np.ndarray:
+    return cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def _rescaled(matrix: np.ndarray, factor: np.ndarray) -> np.ndarray:

@@ -41,7 +41,9 @@ class DiscOutlines:
         """0 background, 1 rim, 2 cup."""
         labels = self.disc.mask(target).view(np.uint8)
         if self.cup:
-            labels <<= self.cup.mask(target).view(np.uint8)
+            rows = target.from_input(self.cup.points)[:, 1].clip(0)
+            band = slice(int(rows.min()), int(rows.max()) + 1)
+            labels[band] <<= self.cup.mask(target)[band].view(np.uint8)
         return labels
 
 

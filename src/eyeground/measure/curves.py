@@ -5,8 +5,8 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 
 class Fit(NamedTuple):
@@ -67,18 +67,18 @@ def local_mean(values: np.ndarray, owner: np.ndarray, sigma: float, weights: np.
 def local_fit(points: np.ndarray, owner: np.ndarray, sigma: float, weights: np.ndarray | None = None) -> Fit:
     """A parabola through each point's neighbourhood, which unlike a mean cuts no bend and shortens no end."""
     weights = np.ones(len(points)) if weights is None else weights
-    (s0, s1, s2, s3, s4), *sums = _moments([weights, *(weights * points.T)], owner, sigma, 5)
+    ((s0, s1, s2, s3, s4),) = _moments([weights], owner, sigma, 5)
     # A little stiffness keeps curves of one or two points solvable.
     s2_held, s4 = s2 + 1e-6 * s0, s4 + 1e-3 * s0
     a, b, c = s2_held * s4 - s3 * s3, s2 * s3 - s1 * s4, s1 * s3 - s2 * s2_held
     d, e, f = s0 * s4 - s2 * s2, s1 * s2 - s0 * s3, s0 * s2_held - s1 * s1
     determinant = s0 * a + s1 * b + s2 * c
-    t0, t1, t2 = np.stack([each[:3] for each in sums], axis=1) / determinant
+    t0, t1, t2 = _moments([*weights * points.T], owner, sigma, 3).swapaxes(0, 1) / determinant
     level, slope, bend = ((p * t0 + q * t1 + r * t2).T for p, q, r in ((a, b, c), (b, d, e), (c, e, f)))
     return Fit(level, slope / sigma, 2 * bend / sigma**2)
 
 
-def _moments(series: list[np.ndarray], owner: np.ndarray, sigma: float, count: int) -> list[np.ndarray]:
+def _moments(series: list[np.ndarray], owner: np.ndarray, sigma: float, count: int) -> np.ndarray:
     reach = int(np.ceil(3 * sigma))
     offsets = np.arange(-reach, reach + 1) / sigma
     kernels = np.exp(-(offsets**2) / 2) * offsets ** np.arange(count)[:, None]
@@ -86,4 +86,7 @@ def _moments(series: list[np.ndarray], owner: np.ndarray, sigma: float, count: i
     slots = np.arange(len(owner)) + reach * (np.cumsum(starts(owner)) - 1)
     spread = np.zeros((len(series), slots[-1] + 2 * reach + 1))
     spread[:, slots + reach] = series
-    return [kernels @ windows[slots].T for windows in sliding_window_view(spread, len(offsets), axis=1)]
+    return np.stack(
+        [cv2.sepFilter2D(spread, -1, kernel, np.ones(1)).take(slots + reach, axis=1) for kernel in kernels],
+        axis=1,
+    )

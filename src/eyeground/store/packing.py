@@ -10,11 +10,13 @@ import numpy as np
 from eyeground.tasks.task import Finding, Task
 
 DOCUMENT = "finding.json"
+# The usual 6 takes more than twice as long, to save one part in a hundred.
+DEFLATE_LEVEL = 4
 
 
 def pack(task: Task, finding: Finding) -> bytes:
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=DEFLATE_LEVEL) as archive:
 
         def put_aside(value: np.ndarray | bytes | np.generic) -> Any:
             part = str(len(archive.filelist))
