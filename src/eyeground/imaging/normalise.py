@@ -68,9 +68,8 @@ def against_background(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
         _relative(channel, weight, coverage, sigma=3, out=plane)
     planes *= weight
     # The median, so that lesions don't dim themselves.
-    contrast = (
-        float(np.median(np.abs(planes[1, ::4, ::4][inside[::4, ::4]]))) if inside[::4, ::4].any() else 0
-    )
+    green: np.ndarray = planes[1, ::4, ::4][inside[::4, ::4]]
+    contrast = float(np.median(abs(green))) if green.size else 0
     planes *= 0.5 / (contrast + 0.012)
     return np.clip(planes, -8, 8, out=planes)
 

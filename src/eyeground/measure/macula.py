@@ -83,9 +83,10 @@ class Macula:
         is_present = np.isfinite(thickness)
         read = np.flatnonzero(is_present.any(axis=1))
         columns = np.arange(thickness.shape[1])
-        filled = np.array(
-            [np.interp(columns, columns[is_present[i]], thickness[i, is_present[i]]) for i in read]
-        )
+        rows: list[np.ndarray] = [
+            np.interp(columns, columns[is_present[i]], thickness[i, is_present[i]]) for i in read.tolist()
+        ]
+        filled = np.array(rows)
         first, course = self.places[:, 0], self.places[:, -1] - self.places[:, 0]
         lengths = np.linalg.norm(course, axis=1)
         normals = course[:, ::-1] * (1, -1) / lengths[:, None]

@@ -29,7 +29,8 @@ class VesselReading:
         """Where the profile across the vessel falls to half its peak: the middle, the width, and whether it does."""
         edges, is_whole = [], np.ones(len(points), bool)
         sides = [self._sample(self.chance, points, way * normals, STEPS) for way in (1, -1)]
-        half = np.max([side[:, step] for side in sides for step in range(3)], axis=0) / 2
+        middles: list[np.ndarray] = [side[:, step] for side in sides for step in range(3)]
+        half: np.ndarray = np.max(middles, axis=0) / 2
         every = np.arange(len(points))
         for profile in sides:
             outside = np.maximum((profile < half[:, None]).argmax(axis=1), 1)

@@ -194,7 +194,8 @@ def _glaucoma(stored: Stored | None) -> GlaucomaFinding:
 def _vessels(stored: Stored) -> VesselFinding:
     vessels = stored["vessels"]
     keys = ("points", "widths_px", "segment_of", "vessel_of", "kinds", "forks", "crossings")
-    graph = VesselGraph(*(np.asarray(vessels["graph"][key]) for key in keys))
+    doubts = np.zeros(len(vessels["graph"]["kinds"]), np.float32)
+    graph = VesselGraph(*(np.asarray(vessels["graph"][key]) for key in keys), doubts=doubts)
     survey = stored["vessel_values"], stored["vessel_gaps"]
     return VesselFinding(VesselMap(_frame(vessels["frame"]), vessels["strength"].copy, graph), survey)
 
