@@ -31,6 +31,7 @@ MOST_UNTRACED_A_SET = {"teacher": 60, "mentors": 150}
 # The rim of a bright cup looks like a wide vessel, and only a small part of each picture shows it.
 AT_THE_DISC = 0.12
 LARGEST_LESION_PX = 60
+MOST_FITTED_A_SET = 10
 
 
 class Vessels(Recipe):
@@ -161,11 +162,14 @@ class Vessels(Recipe):
         return sample.dataset, image, tracing.labels_on(frame) > 127
 
     def calibrate(self, model: Model) -> dict[str, Any]:
+        """A few `val` pictures give their tracer's habit, so the level is fitted on some of `train` as well."""
+        traced = [sample for sample in self.train if "vessel" in sample.masks]
+        checked = self._checked + [self._check(sample) for sample in self.thinned(traced, MOST_FITTED_A_SET)]
         maps = [
             (np.where(image.any(axis=0), model.run(image[None])["vessel"][0, 0], -np.inf), labels[..., 0])
-            for _, image, labels in self._checked
+            for _, image, labels in checked
         ]
-        weights = [self.weights.get(name, 1.0) for name, _, _ in self._checked]
+        weights = [self.weights.get(name, 1.0) for name, _, _ in checked]
         return {"vessel": best_mask_level(maps, weights) if maps else 0.5}
 
 
