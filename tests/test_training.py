@@ -1,6 +1,7 @@
 """Every recipe for a few steps: train, export, calibrate, and run the model."""
 
 import tracemalloc
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -14,12 +15,16 @@ from pictures import b_scan, photograph
 import eyeground
 from eyeground import WrongCall, analyze
 from eyeground.core.metrics import dice
+from eyeground.datasets.manifest import read_manifests
 from eyeground.models.model import Model, shipped_names
 from eyeground.training import loop
 from eyeground.training.curves import read_curves
 from eyeground.training.export import check_agreement
 from eyeground.training.job import RECIPES
+from eyeground.training.networks.vessel_net import NarrowUNet
+from eyeground.training.recipes.vessels import Vessels
 from eyeground.training.spill import spilled
+from eyeground.training.tracings import load_tracing
 
 GENTLE = {"rate": 1e-5, "batch": 2}
 DEVICES = [
@@ -148,6 +153,32 @@ def test_a_shipped_network_answers_as_its_model_and_a_changed_one_is_caught():
     torch.nn.init.normal_(network.head.weight)
     with pytest.raises(Exception, match="differs from the trained one"):
         check_agreement(network, weights, images)
+
+
+def test_training_goes_on_from_the_first_vessel_network(labelled, tmp_path):
+    class First(Vessels):
+        def network(self, pretrained):
+            return NarrowUNet()
+
+    settings = GENTLE | {"size": 64, "fixed_norms": 1}
+    eyeground.train(First, labelled, tmp_path / "first", steps=1, settings=settings)
+    eyeground.train(
+        "vessels", labelled, tmp_path / "next", steps=1, settings=settings, start_from=tmp_path / "first"
+    )
+    network = eyeground.network(tmp_path / "next")
+    assert isinstance(network, NarrowUNet)
+    assert not network.stages[0][0][1].running_mean.any()
+
+
+def test_a_teacher_types_the_vessels_of_a_mask_that_does_not(labelled):
+    sample = next(each for each in read_manifests([labelled]) if "vessel" in each.masks)
+    untyped = replace(sample, masks={"vessel": sample.masks["vessel"]})
+    alone, taught = (load_tracing(untyped, teacher).labels > 0 for teacher in (None, Model("vessels")))
+    vessel, typed = taught[..., 0], taught[..., 1] | taught[..., 2]
+    assert not alone[..., 1:3].any()
+    assert np.array_equal(vessel, sample.mask("vessel"))
+    assert typed[vessel].mean() > 0.5
+    assert not typed[~vessel].any()
 
 
 @pytest.mark.parametrize("encoder", ["resnet10t", "convnext_atto"])
