@@ -48,7 +48,7 @@ def cloned_results(originals, rows, scratch):
     sources, selection = map(single_input, originals), Selection.of(None, None)
     outcomes = [process_file(FileJob(source, selection, None, stamp=source.stamp())) for source in sources]
     (scratch / "outcomes").write_bytes(pickle.dumps(outcomes))
-    inputs, out, times = copies(originals, rows, scratch), scratch / "results", []
+    inputs, out, times = copies(originals, rows, scratch, distinct=False), scratch / "results", []
     batch.process_file = scale.replay
     batch.run_analysis(
         batch.Run([inputs], out, workers=1), lambda done, total: times.append(time.perf_counter())

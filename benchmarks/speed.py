@@ -42,6 +42,7 @@ STAGES = {
     "vessel mask": ["inference.vessels.predict_vessels"],
     "vessel graph and measurements": ["measure.vessel_map.trace_vessels", "tasks.vessels.measure_vessels"],
     "OCT": ["tasks.subject.find_retina", "tasks.oct.read_slice"],
+    "thickness": ["tasks.thickness.find_boundaries"],
     "masks and packing": ["batch.work.masks_of", "batch.work.pack"],
 }
 
@@ -69,11 +70,16 @@ def analyze(inputs, scratch, *options):
     )
 
 
-def copies(paths, count, scratch):
+def copies(paths, count, scratch, distinct=True):
+    """Files of one content are analysed once, so `distinct` ones end in their number."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     for index in range(count):
         path = paths[index % len(paths)]
-        (folder / f"{index:05}{path.suffix}").symlink_to(path.resolve())
+        copy = folder / f"{index:05}{path.suffix}"
+        if distinct:
+            copy.write_bytes(path.read_bytes() + str(index).encode())
+        else:
+            copy.symlink_to(path.resolve())
     return folder
 
 
@@ -137,8 +143,8 @@ def scaling(inputs, scratch, arguments):
 
 def peers(inputs, scratch, arguments):
     """CPU seconds a photograph on one core. Start-up is taken off, by also running on a single photograph."""
-    paths = inputs["camera_originals"]
-    single, whole = copies(paths, 1, scratch), copies(paths, len(paths) + 1, scratch)
+    paths, count = inputs["camera_originals"], arguments.photographs
+    single, whole = copies(paths, 1, scratch), copies(paths, count + 1, scratch)
 
     def marginal(template):
         words = shlex.split(template)
@@ -146,13 +152,16 @@ def peers(inputs, scratch, arguments):
             run(*(word.format(inputs=folder, out=tempfile.mkdtemp(dir=scratch)) for word in words))[1]
             for folder in (single, single, whole)
         ]
-        return (times[2] - times[1]) / len(paths)
+        return (times[2] - times[1]) / count
 
-    ours = marginal(shlex.join(COMMAND) + " analyze {inputs} --out {out} --workers 1")
-    print(f"Eyeground, everything: {ours:.3f} s")
-    for name, template in (peer.split("=", 1) for peer in arguments.peer):
-        theirs = marginal(template)
-        print(f"{name}: {theirs:.2f} s, {theirs / ours:.1f} times Eyeground's whole job")
+    own = shlex.join(COMMAND) + " analyze {inputs} --out {out} --workers 1"
+    before = marginal(own)
+    theirs = {name: marginal(template) for name, template in (peer.split("=", 1) for peer in arguments.peer)}
+    # A shared machine's speed drifts.
+    after = marginal(own)
+    print(f"Eyeground, everything: {before:.3f} s before the peers, {after:.3f} s after")
+    for name, seconds in theirs.items():
+        print(f"{name}: {seconds:.2f} s, {2 * seconds / (before + after):.1f} times Eyeground's whole job")
 
 
 def time_page(out):
@@ -194,6 +203,7 @@ def main():
     parser.add_argument("data", type=Path, help="the folder with camera_originals, kermany and oct_formats")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}")
     parser.add_argument("--files", type=int, default=3000, help="the size of the long run")
+    parser.add_argument("--photographs", type=int, default=60, help="how many each peer gets")
     parser.add_argument(
         "--peer", action="append", default=[], metavar="NAME=COMMAND", help="with {inputs} and {out}"
     )
