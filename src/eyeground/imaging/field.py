@@ -143,7 +143,7 @@ def round_field(rim: Rim, frame: Frame) -> Field:
     high = np.where(
         (rim.border >= high - 2).sum(axis=0) > straight_run, high, (frame.width - 1, frame.height - 1)
     )
-    edges: np.ndarray = np.array([low, high]) + [[-0.5], [0.5]]
+    edges: np.ndarray = np.array([low - 0.5, high + 0.5])
     points = Outline.circle(Point(*rim.centre), rim.radius).points.clip(edges[0], edges[1])
     centre = Point(*frame.to_input(rim.centre).tolist())
     return Field(Outline(frame.to_input(points)), centre, 2 * rim.radius * frame.step, has_rim=True)
