@@ -41,14 +41,16 @@ def central_equivalents(graph: VesselGraph, disc: Outline, zone: Zone) -> list[f
     points, rings = _ring_crossings(graph, zone)
     widths = _usual_widths(graph, disc, points)
     # A row for each ring, from its widest vessel down. Where a ring has fewer, the chances are 0.
-    order = np.lexsort((-widths, rings))
-    places = rings, np.arange(len(rings)) - np.searchsorted(rings, rings)
-    table = np.zeros((2, RINGS, places[1].max(initial=0) + 1))
+    order: np.ndarray = np.lexsort((-widths, rings))
+    vessels: np.ndarray = graph.vessel_of.take(points.take(order))
+    ranks: np.ndarray = np.arange(len(rings)) - np.searchsorted(rings, rings)
+    by_ring, chances = np.zeros((2, RINGS, ranks.max(initial=0) + 1))
+    by_ring[rings, ranks] = widths.take(order)
     counted = ON_HALF_A_RING if zone.towards else ON_A_RING
     found: list[float | None] = []
     for vessel_type in KNUDTSON_FACTOR:
-        table[:, *places] = widths[order], graph.chances_of(vessel_type)[graph.vessel_of[points[order]]]
-        equivalents = expected_knudtson(table[0], table[1], vessel_type, *counted)
+        chances[rings, ranks] = graph.chances_of(vessel_type).take(vessels)
+        equivalents = expected_knudtson(by_ring, chances, vessel_type, *counted)
         found.append(sum(equivalents) / len(equivalents) if len(equivalents) > RINGS / 2 else None)
     return found
 

@@ -207,12 +207,11 @@ class VesselsTask(Task[VesselFinding]):
     def describe(self, value: VesselFinding, found: Findings) -> dict[str, Any]:
         """Longest first, which is the order in which the keyboard steps through them."""
         graph = value.vessels.graph
-        starts = np.flatnonzero(np.diff(graph.vessel_of, prepend=-1))
-        lines = zip(
-            graph.types[graph.vessel_of[starts]].tolist(),
-            np.split(graph.points.astype(float).round(1), starts[1:]),
-            strict=True,
-        )
+        starts: np.ndarray = np.flatnonzero(np.diff(graph.vessel_of, prepend=-1))
+        types: list[int] = graph.types.take(graph.vessel_of.take(starts)).tolist()
+        rounded: np.ndarray = graph.points.astype(float).round(1)
+        pieces: list[np.ndarray] = np.split(rounded, starts[1:])
+        lines = zip(types, pieces, strict=True)
         centrelines = [
             {"type": vessel_type, "points": [*points[:-1:POINTS_A_CORNER].tolist(), points[-1].tolist()]}
             for vessel_type, points in sorted(lines, key=lambda line: -len(line[1]))
